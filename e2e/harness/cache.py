@@ -1,5 +1,6 @@
 """The folder that keeps downloads and builds between runs."""
 
+import hashlib
 import os
 import shutil
 import sys
@@ -13,6 +14,11 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 
 def root() -> Path:
     return Path(os.environ.get("INFERSHIFT_CACHE") or CHECKOUT / ".cache").resolve()
+
+
+def key(*inputs: object) -> str:
+    """A short hash for a folder's name, so that changed inputs get a new folder."""
+    return hashlib.sha256(repr(inputs).encode()).hexdigest()[:8]
 
 
 def lock(name: str) -> FileLock:

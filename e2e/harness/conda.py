@@ -1,7 +1,6 @@
 """Installs conda-forge packages with nothing but Python."""
 
 import asyncio
-import hashlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -33,8 +32,7 @@ def environment(name: str, specs: Sequence[str], image_prefix: str | None = None
                 reason = " ".join(str(error).split())
                 raise HarnessError(f"cannot install {', '.join(specs)} from conda-forge: {reason}") from None
 
-    pins = hashlib.sha256(repr((list(specs), image_prefix)).encode()).hexdigest()[:8]
-    return cache.folder(f"tools/{name}-{pins}", fill)
+    return cache.folder(f"tools/{name}-{cache.key(list(specs), image_prefix)}", fill)
 
 
 async def _install(specs: Sequence[str], prefix: Path, image_prefix: str | None) -> None:

@@ -2,36 +2,27 @@
 
 import ipaddress
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
-from subprocess import Popen
 
 from e2e.harness import tools
 from e2e.harness.credentials import write_credentials
 from e2e.harness.kube import KubeAccess
-from e2e.harness.processes import background, free_ports, stopped_early, termination_as_interrupt, wait_until
+from e2e.harness.processes import free_ports, termination_as_interrupt, wait_until
+from e2e.harness.servers import Servers
 
 SERVICE_NETWORK = ipaddress.IPv4Network("10.96.0.0/16")
 PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager")
 
 
 class ControlPlane(KubeAccess):
-    def __init__(self, folder: Path, stack: ExitStack) -> None:
+    def __init__(self, folder: Path, servers: Servers) -> None:
         super().__init__(folder)
-        self._stack = stack
-        self._servers: dict[Path, Popen[bytes]] = {}
-
-    def start(self, program: str, flags: dict[str, object]) -> None:
-        """Runs a pinned program until the control plane stops, with its log in the folder."""
-        log = self.folder / f"{program}.log"
-        arguments = [f"--{flag}={value}" for flag, value in flags.items()]
-        self._servers[log] = self._stack.enter_context(background(tools.path(program), *arguments, log=log))
+        self.servers = servers
 
     def wait_for(self, what: str, *kubectl_args: str) -> None:
         def answers() -> str:
-            for log, server in self._servers.items():
-                if server.poll() is not None:
-                    raise stopped_early(log)
+            self.servers.require_running()
             return self.kubectl(*kubectl_args)
 
         wait_until(answers, f"{what} (logs are in {self.folder})")
@@ -48,12 +39,12 @@ def control_plane(folder: Path, address: str = "127.0.0.1") -> Iterator[ControlP
     api_port, etcd_port, peer_port = free_ports(3)
     write_credentials(folder, address, api_port, service_address=str(SERVICE_NETWORK[1]))
     etcd_url = f"http://127.0.0.1:{etcd_port}"
-    with termination_as_interrupt(), ExitStack() as stack:
-        plane = ControlPlane(folder, stack)
-        plane.start("etcd", _etcd_flags(folder, etcd_url, peer_url=f"http://127.0.0.1:{peer_port}"))
-        plane.start("kube-apiserver", _api_server_flags(folder, address, api_port, etcd_url))
+    with termination_as_interrupt(), Servers(folder) as servers:
+        plane = ControlPlane(folder, servers)
+        servers.start_tool("etcd", _etcd_flags(folder, etcd_url, peer_url=f"http://127.0.0.1:{peer_port}"))
+        servers.start_tool("kube-apiserver", _api_server_flags(folder, address, api_port, etcd_url))
         plane.wait_for("the API server", "get", "--raw", "/readyz")
-        plane.start("kube-controller-manager", _controller_manager_flags(plane))
+        servers.start_tool("kube-controller-manager", _controller_manager_flags(plane))
         plane.wait_for("the controller manager", "get", "serviceaccount", "default")
         yield plane
 
