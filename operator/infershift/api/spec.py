@@ -1,0 +1,128 @@
+"""What the author of an InferenceWorkload writes."""
+
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+
+from infershift.api.fields import Duration, DurationOrNever, Model, Port, StringMap, rule, rules
+from infershift.api.pod import CPUAmounts, PodTemplate
+from infershift.api.tiers import CPUTier, GPUTier
+
+SERVICE_NAME = "^[a-z]([-a-z0-9]*[a-z0-9])?$"
+_SERVER = "self.template.spec.containers[0]"
+_NO_SERVER = "!has(self.template.spec) || !has(self.template.spec.containers) || size(self.template.spec.containers) == 0"
+
+
+class Latency(Model):
+    model_config = ConfigDict(
+        json_schema_extra=rules(
+            rule(
+                "has(self.tolerance) || has(self.p95) || has(self.timeToFirstToken) || has(self.timePerOutputToken)",
+                "give tolerance or a limit: p95, timeToFirstToken or timePerOutputToken",
+            )
+        )
+    )
+
+    tolerance: Literal["Interactive", "Seconds", "Minutes", "Hours"] | None = None
+    """Fills in limits that are not given. Interactive: timeToFirstToken 1s and timePerOutputToken 200ms,
+    and the workload starts on GPU. Seconds: p95 10s. Minutes: p95 5m. Hours: p95 1h."""
+    p95: Duration | None = None
+    """Limit, at the 95th percentile, on the time from a request's arrival to the end of its answer."""
+    time_to_first_token: Duration | None = None
+    """Limit, at the 95th percentile, on the time to the first bytes of a streamed answer. Without p95 it
+    also applies to whole answers that are not streamed."""
+    time_per_output_token: Duration | None = None
+    """Limit, at the 95th percentile, on a streamed answer's mean time between events."""
+    goodput_percent: float = Field(95, ge=1, le=99.99)
+    """Least share of offered requests to answer without a server error and within every limit."""
+
+
+class Service(Model):
+    name: str | None = Field(None, pattern=SERVICE_NAME, max_length=63)
+    """The Service's name. Unset, it is the workload's."""
+    port: Port | None = None
+    """The Service's port. Unset, it is the server's."""
+    labels: StringMap = Field(default_factory=dict)
+    """Labels for the Service."""
+    annotations: StringMap = Field(default_factory=dict)
+    """Annotations for the Service."""
+
+
+class Placement(Model):
+    mode: Literal["Auto", "CPU", "GPU"] = "Auto"
+    """Auto chooses the tier from measurements. CPU or GPU pins it, and still scales it."""
+    promote_after: Duration = Field("30s", validate_default=True)
+    """How long the evidence must hold before a move to GPU."""
+    demote_after: Duration = Field("5m", validate_default=True)
+    """How long the evidence must hold before a move back to CPU."""
+    idle_after: DurationOrNever | None = None
+    """Silence after which the workload goes to zero replicas, or Never. The gateway holds requests while
+    it wakes. Unset, it goes to zero after 5m, and only if a cold start fits inside the limits."""
+
+
+class Gateway(Model):
+    replicas: int = Field(2, ge=1, le=10)
+    """Gateway pods. They share one queue, so more add availability and not throughput."""
+    template: PodTemplate[CPUAmounts] | None = None
+    """A patch to the gateway's pod template. Its container is named `gateway`."""
+
+
+class Admission(Model):
+    max_queue_depth: int = Field(10_000, ge=1, le=100_000)
+    """Requests that may wait. Further ones are refused at once with status 503."""
+    queue_timeout: Duration | None = None
+    """How long a request may wait for a replica, also during a cold start, before status 503. Unset, it
+    is 10m or twice latency.p95, whichever is longer."""
+    request_timeout: Duration | None = None
+    """How long a replica may take over a request before status 504, and so how long a pod may drain.
+    Unset, it is 10m or twice latency.p95, whichever is longer."""
+
+
+class WorkloadSpec(Model):
+    model_config = ConfigDict(
+        json_schema_extra=rules(
+            rule("has(self.cpu) || has(self.gpu)", "give a cpu tier, a gpu tier or both; `cpu: {}` is enough"),
+            rule("self.placement.mode != 'CPU' || has(self.cpu)", "CPU needs spec.cpu", ".placement.mode"),
+            rule("self.placement.mode != 'GPU' || has(self.gpu)", "GPU needs spec.gpu", ".placement.mode"),
+            rule(f"!({_NO_SERVER})", "needs a container; the first is the server", ".template.spec.containers"),
+            rule(
+                f"{_NO_SERVER} || has(self.port) || (has({_SERVER}.ports) && size({_SERVER}.ports) == 1)",
+                "is required unless the server declares exactly one port",
+                ".port",
+            ),
+            rule(
+                f"{_NO_SERVER} || has({_SERVER}.image)"
+                " || ((!has(self.cpu) || has(self.cpu.image)) && (!has(self.gpu) || has(self.gpu.image)))",
+                "the server needs an image, here or in every tier",
+                ".template.spec.containers",
+            ),
+            rule(
+                f"{_NO_SERVER} || !has({_SERVER}.lifecycle) || !has({_SERVER}.lifecycle.preStop)",
+                "remove the server's lifecycle.preStop: infershift sets that hook to drain it",
+                ".template.spec.containers",
+            ),
+        )
+    )
+
+    latency: Latency
+    """The promise to keep. Limits that are given apply together."""
+    template: PodTemplate[CPUAmounts]
+    """A pod template, common to both tiers. The first container is the server. Without a readiness probe
+    it is ready once its port is open. GPU resources are refused here."""
+    port: Port | None = None
+    """The port that serves HTTP. Required unless the server declares exactly one."""
+    service: Service = Service()
+    """The Service that callers use, whatever the placement."""
+    cpu: CPUTier | None = None
+    """The CPU tier, which exists only if this key does. Its pods cannot see a GPU."""
+    gpu: GPUTier | None = None
+    """The GPU tier, which exists only if this key does. Its pods ask for nvidia.com/gpu and tolerate the
+    taint of that name."""
+    placement: Placement = Placement()
+    """When the workload moves between tiers and goes to zero."""
+    gateway: Gateway = Gateway()
+    """The proxy that queues requests in front of both tiers."""
+    admission: Admission = Admission()
+    """Bounds on the gateway's queue."""
+    suspend: bool = False
+    """Stop acting and leave everything as it is. Running replicas keep serving."""

@@ -1,0 +1,115 @@
+"""What the operator reports about an InferenceWorkload."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from infershift.api.fields import Model
+
+
+class Condition(Model):
+    type: str
+    """Ready, LimitsMet, Connected, Blocked, Reconciling or Stalled."""
+    status: Literal["True", "False", "Unknown"]
+    """Whether the condition holds."""
+    reason: str
+    """The cause, as one word."""
+    message: str
+    """The cause, as a sentence."""
+    last_transition_time: str = Field("", json_schema_extra={"format": "date-time"})
+    """When `status` last changed."""
+    observed_generation: int = 0
+    """The generation of the spec that this describes."""
+
+
+class Decision(Model):
+    time: str = Field(json_schema_extra={"format": "date-time"})
+    """When it was taken."""
+    from_: str = Field(alias="from")
+    """The placement before, or a target and its replicas."""
+    to: str
+    """The placement after, or a target and its replicas."""
+    reason: str
+    """Why, as one word."""
+    message: str
+    """Why, with the numbers and the threshold."""
+
+
+class Move(Model):
+    from_: str = Field(alias="from")
+    """The target being left."""
+    to: str
+    """The target being moved to."""
+    reason: str
+    """Why, as one word."""
+    step: str
+    """Starting, Trial, Shifting or Draining."""
+    since: str = Field(json_schema_extra={"format": "date-time"})
+    """When this step began."""
+
+
+class Observed(Model):
+    time: str = Field(json_schema_extra={"format": "date-time"})
+    """When these figures were taken. They refresh each minute in steady traffic, and sooner around a change."""
+    p95: str | None = None
+    """95th percentile of answered requests' latency, queue wait included."""
+    time_to_first_token: str | None = None
+    """95th percentile of the time to the first token."""
+    time_per_output_token: str | None = None
+    """95th percentile of the time between streamed events."""
+    goodput: str | None = None
+    """Share of offered requests answered without a server error and within every limit."""
+    requests_per_second: float
+    """The arrival rate."""
+    queue_depth: int
+    """Requests that wait in the gateway."""
+    in_flight: int
+    """Requests that replicas are working on."""
+
+
+class Target(Model):
+    name: str
+    """`cpu` or `gpu-default`."""
+    replicas: int
+    """Replicas asked for."""
+    ready_replicas: int
+    """Replicas that can take requests."""
+    shrinks_at: str | None = Field(None, json_schema_extra={"format": "date-time"})
+    """When spare replicas go, if the load stays as it is."""
+
+
+class Replicas(Model):
+    cpu: str
+    """Ready and wanted CPU replicas."""
+    gpu: str
+    """Ready and wanted GPU replicas."""
+
+
+class WorkloadStatus(Model):
+    observed_generation: int = -1
+    """The generation of the spec that was last acted on."""
+    placement: Literal["CPU", "GPU", "Hybrid", "Idle"] | None = None
+    """Where requests are served."""
+    reason: str | None = None
+    """Why it is placed there, or why it is not ready."""
+    move: Move | None = None
+    """The move in progress, if any."""
+    endpoint: str | None = None
+    """The address that callers use."""
+    observed: Observed | None = None
+    """Recent traffic, as the gateway measured it. Absent while it is unknown."""
+    replicas: Replicas | None = None
+    """Replicas of each tier, as ready/wanted."""
+    targets: list[Target] = Field(default_factory=list)
+    """Replicas of each target."""
+    decisions: list[Decision] = Field(default_factory=list, max_length=20)
+    """The last 20 decisions, oldest first."""
+    conditions: list[Condition] = Field(
+        default_factory=list,
+        json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]},
+    )
+    """The workload's state. Ready means that it can serve, so it stays true while idle or moving."""
+    routing: dict[str, Any] | None = None
+    """Internal: what the gateways route by."""
+    memory: dict[str, Any] | None = None
+    """Internal: what the operator has learned, and where it is in a move."""

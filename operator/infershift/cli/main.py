@@ -1,0 +1,78 @@
+"""The commands. Each imports what it runs, so that `--help` is quick and a gateway stays small."""
+
+from collections.abc import Coroutine
+from typing import Any
+
+import click
+
+from infershift import __version__
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(__version__, prog_name="infershift")
+@click.option(
+    "--log-level",
+    type=click.Choice(["debug", "info", "warning", "error"]),
+    default="info",
+    envvar="INFERSHIFT_LOG_LEVEL",
+)
+def main(log_level: str) -> None:
+    """Run each model on the cheapest hardware that keeps its latency promise."""
+    from infershift.logs import configure_logging
+
+    configure_logging(log_level)
+
+
+@main.command()
+@click.option("--image", required=True, help="The infershift image, for gateways and drain sidecars.")
+@click.option("--image-pull-policy", type=click.Choice(["Always", "IfNotPresent", "Never"]), default="IfNotPresent")
+@click.option("--image-pull-secret", multiple=True, help="A Secret, in each workload's namespace, for that image.")
+@click.option("-n", "--namespace", multiple=True, help="A namespace to manage. Unset, all of them.")
+@click.option("--gateway-role", default="infershift-gateway", help="The ClusterRole to bind gateways to.")
+@click.option("--network-policy", metavar="JSON", help="Create NetworkPolicies with these peers, as the chart does.")
+@click.option("--host", help="The address for /healthz, /readyz and /metrics. Unset, all of them.")
+@click.option("--port", default=8080)
+def operator(
+    image: str,
+    image_pull_policy: str,
+    image_pull_secret: tuple[str, ...],
+    namespace: tuple[str, ...],
+    gateway_role: str,
+    network_policy: str | None,
+    host: str | None,
+    port: int,
+) -> None:
+    """Run the operator."""
+    from pydantic import ValidationError
+
+    from infershift.controller.operator import run_operator
+    from infershift.manifests.install import Install, NetworkPeers
+
+    try:
+        peers = NetworkPeers.model_validate_json(network_policy) if network_policy else None
+    except ValidationError as error:
+        raise click.BadParameter(str(error), param_hint="--network-policy") from None
+    install = Install(image, image_pull_policy, image_pull_secret, gateway_role, peers)
+    _run(run_operator(install, namespace, host, port))
+
+
+@main.command()
+@click.option("--workload", required=True, help="The InferenceWorkload to serve.")
+@click.option("-n", "--namespace", required=True, envvar="POD_NAMESPACE")
+@click.option("--pod-name", required=True, envvar="POD_NAME", help="This gateway's own pod.")
+@click.option("--host", help="The address to listen on. Unset, all of them.")
+def gateway(workload: str, namespace: str, pod_name: str, host: str | None) -> None:
+    """Run one workload's gateway. The operator starts these."""
+    from infershift.gateway.server import run_gateway
+
+    _run(run_gateway(namespace, workload, pod_name, host))
+
+
+def _run(process: Coroutine[Any, Any, None]) -> None:
+    import uvloop
+    from kubernetes.aio.config import ConfigException
+
+    try:
+        uvloop.run(process)
+    except ConfigException as error:
+        raise click.ClickException(f"found no cluster to connect to; set KUBECONFIG ({error})") from None

@@ -1,0 +1,1 @@
+"""Raw-JSON access to the Kubernetes API, on the official client."""

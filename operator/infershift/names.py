@@ -1,0 +1,25 @@
+"""The names, labels and ports that the operator, its gateways and its pods agree on."""
+
+GROUP = "infershift.dev"
+VERSION = "v1alpha1"
+API_VERSION = f"{GROUP}/{VERSION}"
+KIND = "InferenceWorkload"
+PLURAL = "inferenceworkloads"
+
+WORKLOAD_LABEL = f"{GROUP}/workload"
+# A target's name on model pods, and GATEWAY on gateway pods.
+COMPONENT_LABEL = f"{GROUP}/component"
+# On each pod, since old and new pods may differ during a rollout.
+PORT_ANNOTATION = f"{GROUP}/port"
+
+CPU = "cpu"
+GPU = "gpu-default"
+GATEWAY = "gateway"
+
+GPU_RESOURCE = "nvidia.com/gpu"
+
+GATEWAY_PORT = 8080
+GATEWAY_PEER_PORT = 8081
+GATEWAY_ADMIN_PORT = 8082
+DRAIN_PORT = 19099
+DRAIN_CONTAINER = "infershift-drain"

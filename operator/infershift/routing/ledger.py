@@ -1,0 +1,111 @@
+"""Judges each finished request against the limits, and keeps the totals."""
+
+from collections import Counter, defaultdict, deque
+from dataclasses import replace
+from enum import Enum, auto
+from itertools import takewhile
+from typing import Any
+
+from infershift.routing.dispatcher import Dispatcher, Ticket
+from infershift.routing.snapshot import MAX_SAMPLES, NO_TARGET, Counts, Sample, Snapshot
+
+
+class Ending(Enum):
+    ANSWERED = auto()
+    # Answered with a client error or a redirect, which says nothing about the replica's speed.
+    DECLINED = auto()
+    FAILED = auto()
+    DROPPED = auto()
+    CALLER_LEFT = auto()
+
+
+class Ledger:
+    def __init__(self, dispatcher: Dispatcher[Any], instance: str, now: float) -> None:
+        self.counts: defaultdict[str, Counts] = defaultdict(Counts)
+        self.arrivals = 0
+        self._dispatcher = dispatcher
+        self._instance = instance
+        self._born = self._last_active = now
+        self._samples: deque[Sample] = deque(maxlen=MAX_SAMPLES)
+        self._sampled = 0
+
+    def arrive(self, now: float) -> None:
+        self.arrivals += 1
+        self._last_active = now
+
+    def settle(self, ticket: Ticket[Any], ending: Ending, now: float, tokens: int = 0) -> Sample | None:
+        """Counts a released ticket. `tokens` is the number of streamed events; 0 if it was not streamed."""
+        self._last_active = now
+        target = ticket.replica.target if ticket.replica else NO_TARGET
+        counts = self.counts[target]
+        if ending is Ending.FAILED:
+            counts.errors += 1
+        elif ending is Ending.DROPPED:
+            counts.dropped += 1
+        elif ending is Ending.CALLER_LEFT:
+            counts.dropped += self._overdue(ticket, now)
+        else:
+            sample = self._measure(ticket, target, now, tokens)
+            self._judge(sample, counts)
+            if ending is Ending.ANSWERED:
+                self._samples.append(sample)
+                self._sampled += 1
+            return sample
+        return None
+
+    def snapshot(self, now: float, seen: int = 0) -> Snapshot:
+        """`seen` is the `sampled` of the reader's last snapshot."""
+        waiting, running = self._dispatcher.waiting, self._dispatcher.running
+        replicas = [ticket.replica for ticket in running if ticket.replica]
+        overdue = sum(1 for _ in takewhile(lambda ticket: self._overdue(ticket, now), waiting))
+        unseen = self._sampled - seen
+        return Snapshot(
+            instance=self._instance,
+            uptime=now - self._born,
+            revision=self._dispatcher.table.revision,
+            arrivals=self.arrivals,
+            waiting=len(waiting),
+            overdue=overdue + sum(self._overdue(ticket, now) for ticket in running),
+            idle_seconds=0.0 if waiting or running else now - self._last_active,
+            counts={target: replace(counts) for target, counts in self.counts.items()},
+            in_flight=dict(Counter(replica.target for replica in replicas)),
+            busy=dict(Counter(replica.name for replica in replicas)),
+            sampled=self._sampled,
+            samples=list(self._samples)[-unseen:] if unseen > 0 else [],
+        )
+
+    def _overdue(self, ticket: Ticket[Any], now: float) -> bool:
+        limits = self._dispatcher.table.limits
+        if ticket.first_byte is not None and limits.overdue(ticket.first_byte - ticket.arrived):
+            return True
+        return limits.overdue(now - ticket.arrived, answering=ticket.first_byte is not None)
+
+    def _measure(self, ticket: Ticket[Any], target: str, now: float, tokens: int) -> Sample:
+        first_byte = now if ticket.first_byte is None else ticket.first_byte
+        # A whole answer has no first token. It is held to that limit only if no other covers it.
+        has_first_token = tokens > 0 or self._dispatcher.table.limits.latency is None
+        return Sample(
+            target=target,
+            wait=ticket.started - ticket.arrived,
+            latency=now - ticket.arrived,
+            first_token=first_byte - ticket.arrived if has_first_token else None,
+            per_token=(now - first_byte) / (tokens - 1) if tokens > 1 else None,
+            crowd=ticket.crowd,
+        )
+
+    def _judge(self, sample: Sample, counts: Counts) -> None:
+        limits = self._dispatcher.table.limits
+        latency = _over(sample.latency, limits.latency)
+        first_token = _over(sample.first_token, limits.first_token)
+        per_token = _over(sample.per_token, limits.per_token)
+        if latency or first_token or per_token:
+            counts.late += 1
+            counts.over_latency += latency
+            counts.over_first_token += first_token
+            counts.over_per_token += per_token
+        else:
+            counts.met += 1
+
+
+def _over(value: float | None, limit: float | None) -> bool:
+    return value is not None and limit is not None and value > limit

@@ -1,0 +1,59 @@
+"""What the operator tells the gateways, through `status.routing`.
+
+Gateways outlive an operator upgrade for a moment, so a reader ignores keys that it does not know.
+"""
+
+from dataclasses import asdict, dataclass, fields
+from typing import Any, TypeVar
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """Seconds; None where there is no limit."""
+
+    latency: float | None = None
+    first_token: float | None = None
+    per_token: float | None = None
+
+    def overdue(self, elapsed: float, answering: bool = False) -> bool:
+        """Whether an unfinished request has missed a limit already."""
+        if self.latency is not None and elapsed > self.latency:
+            return True
+        return not answering and self.first_token is not None and elapsed > self.first_token
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    target: str
+    concurrency: int
+    # 1 serves. A fraction is a trial. 0 stands by, for when no other target has a replica.
+    share: float
+
+
+@dataclass(frozen=True, slots=True)
+class RoutingTable:
+    revision: int = 0
+    # In order of preference.
+    routes: tuple[Route, ...] = ()
+    limits: Limits = Limits()
+    max_queue_depth: int = 10_000
+    queue_timeout: float = 600.0
+    request_timeout: float = 600.0
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self) | {
+            "routes": [asdict(route) for route in self.routes],
+            "limits": {name: limit for name, limit in asdict(self.limits).items() if limit is not None},
+        }
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "RoutingTable":
+        routes = tuple(_build(Route, route) for route in data["routes"])
+        return _build(cls, data | {"routes": routes, "limits": _build(Limits, data["limits"])})
+
+
+_Record = TypeVar("_Record", Limits, Route, RoutingTable)
+
+
+def _build(kind: type[_Record], data: dict[str, Any]) -> _Record:
+    return kind(**{field.name: data[field.name] for field in fields(kind) if field.name in data})
