@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from e2e.harness import images, tools
-from e2e.harness.processes import HarnessError, termination_as_interrupt, uninterrupted
+from e2e.harness.processes import HarnessError, Terminated, termination_as_interrupt, uninterrupted
 from e2e.harness.providers import choose_cluster, running_cluster
 
 PASS_THROUGH = {"ignore_unknown_options": True, "allow_interspersed_args": False}
@@ -79,9 +79,9 @@ def _run_in_foreground(command: tuple[str, ...], env: dict[str, str]) -> int:
         raise HarnessError(f"cannot run {command[0]}: {error.strerror}") from None
     try:
         return process.wait()
-    except KeyboardInterrupt:
-        # The signal may have reached this process alone.
-        process.send_signal(signal.SIGINT)
+    except KeyboardInterrupt as interrupt:
+        if isinstance(interrupt, Terminated):
+            process.send_signal(signal.SIGINT)
         with uninterrupted():
             try:
                 process.wait(GRACE_SECONDS)

@@ -69,8 +69,8 @@ class Buildah(Builder):
         run(*self._command("tag", reference, new_reference))
 
     def export(self, reference: str, layout: Path) -> None:
-        """Adds the image to an OCI layout, skipping the layers that are already there."""
-        run(*self._command("push", "--disable-compression", reference, f"oci:{layout}:{reference}"))
+        """Adds the image to an OCI layout."""
+        run(*self._command("push", reference, f"oci:{layout}:{reference}"))
 
     def pause_image(self) -> str:
         sources = {"Dockerfile": DOCKERFILES / "pause.Dockerfile", "busybox": base_image.busybox()}

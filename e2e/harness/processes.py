@@ -19,6 +19,10 @@ class HarnessError(Exception):
     """A failure whose message says all there is to say, so commands print it without a traceback."""
 
 
+class Terminated(KeyboardInterrupt):
+    """SIGTERM or SIGHUP. Unlike Ctrl-C, it may not have reached this process's children."""
+
+
 class CommandError(HarnessError):
     def __init__(self, result: subprocess.CompletedProcess[str]) -> None:
         self.returncode = result.returncode
@@ -111,7 +115,11 @@ def _handling(handler: Callable[[int, FrameType | None], None], *signals: signal
 @contextmanager
 def termination_as_interrupt() -> Iterator[None]:
     """Treats SIGTERM and SIGHUP like Ctrl-C, so that `finally` blocks run."""
-    with _handling(signal.default_int_handler, signal.SIGTERM, signal.SIGHUP):
+
+    def interrupt(*_: object) -> None:
+        raise Terminated
+
+    with _handling(interrupt, signal.SIGTERM, signal.SIGHUP):
         yield
 
 

@@ -117,8 +117,8 @@ async def _read(answer: ChatCompletion | openai.AsyncStream[ChatCompletionChunk]
 
 
 def _describe(error: BaseException) -> str:
-    text = f"{type(error).__name__}: {str(error)[:300]}"
-    return f"{text} <- {_describe(error.__cause__)}" if error.__cause__ else text
+    # The openai package reports every network fault as "Connection error", and chains the real one.
+    return " <- ".join(f"{type(e).__name__}: {str(e)[:300]}" for e in (error, error.__cause__) if e)
 
 
 class Load:
