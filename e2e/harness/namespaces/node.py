@@ -1,6 +1,7 @@
 """A node's first process: containerd, the kubelet and kube-proxy, fenced off from the host."""
 
 import json
+import os
 import socket
 import sys
 from pathlib import Path
@@ -11,6 +12,9 @@ from e2e.harness.namespaces.image_store import SOCKET
 from e2e.harness.namespaces.supervisor import require_own_namespaces, supervise
 from e2e.harness.processes import run, wait_until
 from e2e.harness.servers import Servers
+
+# The nodes' copies of all images take about 4 GB. Deleting them from a disk adds 10 s to every run.
+MEMORY_FOR_IMAGES_IN_RAM = 15 * 2**30
 
 # The kubelet writes these unless it finds them set, and they belong to the whole machine.
 KUBELET_SYSCTLS = {
@@ -72,6 +76,8 @@ def _isolate(folder: Path) -> None:
     for name in ("lib", "log"):
         (folder / name).mkdir(parents=True)
         run("mount", "--bind", folder / name, f"/var/{name}")
+    if os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >= MEMORY_FOR_IMAGES_IN_RAM:
+        run("mount", "-t", "tmpfs", "tmpfs", "/var/lib")
     for name, value in KUBELET_SYSCTLS.items():
         setting = Path("/proc/sys") / name
         if setting.exists():
