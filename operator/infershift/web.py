@@ -30,6 +30,8 @@ def app_runner(*routes: web.RouteDef) -> web.AppRunner:
 
 def metrics_route(registry: CollectorRegistry) -> web.RouteDef:
     async def metrics(_: web.Request) -> web.Response:
-        return web.Response(body=generate_latest(registry), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+        return web.Response(
+            body=generate_latest(registry), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4}
+        )
 
     return web.get("/metrics", metrics)

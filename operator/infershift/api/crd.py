@@ -34,7 +34,8 @@ class InferenceWorkload(Model):
     model_config = ConfigDict(
         json_schema_extra=rules(
             rule(
-                f"size(self.metadata.name) <= {_MAX_NAME_LENGTH} && self.metadata.name.matches('{SERVICE_NAME}')",
+                f"size(self.metadata.name) <= {_MAX_NAME_LENGTH}"
+                f" && self.metadata.name.matches('{SERVICE_NAME}')",
                 f"metadata.name also names a Service, so it must start with a letter, hold only lower-case "
                 f"letters, digits and '-', and have at most {_MAX_NAME_LENGTH} characters",
             )

@@ -73,7 +73,9 @@ class Container(OpenModel, Generic[Amounts]):
     name: str = Field(
         pattern=r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$",
         max_length=63,
-        json_schema_extra=rules(rule(f"self != '{DRAIN_CONTAINER}'", "this name belongs to the drain sidecar")),
+        json_schema_extra=rules(
+            rule(f"self != '{DRAIN_CONTAINER}'", "this name belongs to the drain sidecar")
+        ),
     )
     """The container's name. Patches find a container by it."""
     image: str | None = Field(None, min_length=1)

@@ -10,14 +10,16 @@ from infershift.api.tiers import CPUTier, GPUTier
 
 SERVICE_NAME = "^[a-z]([-a-z0-9]*[a-z0-9])?$"
 _SERVER = "self.template.spec.containers[0]"
-_NO_SERVER = "!has(self.template.spec) || !has(self.template.spec.containers) || size(self.template.spec.containers) == 0"
+_NO_SERVER = "!has(self.template.spec) || !has(self.template.spec.containers)"
+ " || size(self.template.spec.containers) == 0"
 
 
 class Latency(Model):
     model_config = ConfigDict(
         json_schema_extra=rules(
             rule(
-                "has(self.tolerance) || has(self.p95) || has(self.timeToFirstToken) || has(self.timePerOutputToken)",
+                "has(self.tolerance) || has(self.p95)"
+ " || has(self.timeToFirstToken) || has(self.timePerOutputToken)",
                 "give tolerance or a limit: p95, timeToFirstToken or timePerOutputToken",
             )
         )
@@ -81,10 +83,14 @@ class Admission(Model):
 class WorkloadSpec(Model):
     model_config = ConfigDict(
         json_schema_extra=rules(
-            rule("has(self.cpu) || has(self.gpu)", "give a cpu tier, a gpu tier or both; `cpu: {}` is enough"),
+            rule(
+                "has(self.cpu) || has(self.gpu)", "give a cpu tier, a gpu tier or both; `cpu: {}` is enough"
+            ),
             rule("self.placement.mode != 'CPU' || has(self.cpu)", "CPU needs spec.cpu", ".placement.mode"),
             rule("self.placement.mode != 'GPU' || has(self.gpu)", "GPU needs spec.gpu", ".placement.mode"),
-            rule(f"!({_NO_SERVER})", "needs a container; the first is the server", ".template.spec.containers"),
+            rule(
+                f"!({_NO_SERVER})", "needs a container; the first is the server", ".template.spec.containers"
+            ),
             rule(
                 f"{_NO_SERVER} || has(self.port) || (has({_SERVER}.ports) && size({_SERVER}.ports) == 1)",
                 "is required unless the server declares exactly one port",

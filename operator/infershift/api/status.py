@@ -50,7 +50,7 @@ class Move(Model):
 
 class Observed(Model):
     time: str = Field(json_schema_extra={"format": "date-time"})
-    """When these figures were taken. They refresh each minute in steady traffic, and sooner around a change."""
+    """When these figures were taken. They refresh each minute, and sooner around a change."""
     p95: str | None = None
     """95th percentile of answered requests' latency, queue wait included."""
     time_to_first_token: str | None = None

@@ -9,7 +9,9 @@ from infershift.api.pod import Amounts, CPUAmounts, EnvVar, GPUAmounts, PodTempl
 
 _MaxReplicas = Annotated[
     int,
-    Field(ge=1, le=1000, description="The most replicas to scale to. A rollout or a drain may surge past it."),
+    Field(
+        ge=1, le=1000, description="The most replicas to scale to. A rollout or a drain may surge past it."
+    ),
 ]
 _Concurrency = Annotated[
     int,

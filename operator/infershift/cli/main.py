@@ -25,11 +25,17 @@ def main(log_level: str) -> None:
 
 @main.command()
 @click.option("--image", required=True, help="The infershift image, for gateways and drain sidecars.")
-@click.option("--image-pull-policy", type=click.Choice(["Always", "IfNotPresent", "Never"]), default="IfNotPresent")
-@click.option("--image-pull-secret", multiple=True, help="A Secret, in each workload's namespace, for that image.")
+@click.option(
+    "--image-pull-policy", type=click.Choice(["Always", "IfNotPresent", "Never"]), default="IfNotPresent"
+)
+@click.option(
+    "--image-pull-secret", multiple=True, help="A Secret, in each workload's namespace, for that image."
+)
 @click.option("-n", "--namespace", multiple=True, help="A namespace to manage. Unset, all of them.")
 @click.option("--gateway-role", default="infershift-gateway", help="The ClusterRole to bind gateways to.")
-@click.option("--network-policy", metavar="JSON", help="Create NetworkPolicies with these peers, as the chart does.")
+@click.option(
+    "--network-policy", metavar="JSON", help="Create NetworkPolicies with these peers, as the chart does."
+)
 @click.option("--host", help="The address for /healthz, /readyz and /metrics. Unset, all of them.")
 @click.option("--port", default=8080)
 def operator(

@@ -25,7 +25,10 @@ class Bodies:
         body = bytearray()
         try:
             self._check(request.content_length or 0, request.content_length or 0)
-            if request.version >= HttpVersion11 and request.headers.get("Expect", "").lower() == "100-continue":
+            if (
+                request.version >= HttpVersion11
+                and request.headers.get("Expect", "").lower() == "100-continue"
+            ):
                 await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
             while not request.content.at_eof():
                 chunk = request.content.read_nowait() or await self._next_chunk(request)
@@ -46,7 +49,9 @@ class Bodies:
 
     def _check(self, size: int, added: int) -> None:
         if size > self._max_body:
-            raise RefusalError(413, "body_too_large", f"The request body is over {self._max_body / _MIB:g} MiB.")
+            raise RefusalError(
+                413, "body_too_large", f"The request body is over {self._max_body / _MIB:g} MiB."
+            )
         if self.held + added > self._max_total:
             message = f"The gateway already holds its limit of {self._max_total / _MIB:g} MiB of requests."
             raise RefusalError(503, "queue_full", message)

@@ -48,9 +48,16 @@ class Metrics(Collector):
         for target in snapshot.in_flight.keys() | snapshot.counts.keys():
             in_flight.add_metric([target], snapshot.in_flight.get(target, 0))
         yield in_flight
-        requests = CounterMetricFamily(f"{_PREFIX}_requests", "Finished requests", labels=["target", "outcome"])
+        requests = CounterMetricFamily(
+            f"{_PREFIX}_requests", "Finished requests", labels=["target", "outcome"]
+        )
         for target, counts in snapshot.counts.items():
-            outcomes = {"met": counts.met, "late": counts.late, "error": counts.errors, "dropped": counts.dropped}
+            outcomes = {
+                "met": counts.met,
+                "late": counts.late,
+                "error": counts.errors,
+                "dropped": counts.dropped,
+            }
             for outcome, total in outcomes.items():
                 requests.add_metric([target, outcome], total)
         yield requests

@@ -54,7 +54,9 @@ class Peers:
     def on_pod(self, pod: Object, exists: bool) -> None:
         name = name_of(pod)
         if exists and address_of(pod):
-            self._peers[name] = Peer(name, pod["metadata"]["creationTimestamp"], address_of(pod), is_ready(pod))
+            self._peers[name] = Peer(
+                name, pod["metadata"]["creationTimestamp"], address_of(pod), is_ready(pod)
+            )
         else:
             self._peers.pop(name, None)
         self._elect()

@@ -57,10 +57,14 @@ class Proxy:
         exchange = Exchange(request, time.monotonic())
         try:
             hops, waited = exchange.headers.pop(_FORWARDED_HEADER).split()
-            exchange.ticket.arrived -= min(max(0.0, float(waited)), self._queue.dispatcher.table.queue_timeout)
+            exchange.ticket.arrived -= min(
+                max(0.0, float(waited)), self._queue.dispatcher.table.queue_timeout
+            )
             hop_count = int(hops)
         except (KeyError, ValueError):
-            return RefusalError(400, "not_a_gateway", "This port is for gateways. Use the Service.").response()
+            return RefusalError(
+                400, "not_a_gateway", "This port is for gateways. Use the Service."
+            ).response()
         return await self._handle(exchange, hop_count)
 
     async def _handle(self, exchange: Exchange, hops: int) -> web.StreamResponse:
@@ -119,7 +123,9 @@ class Proxy:
             worker = self._workers.by_replica[ticket.replica]
             seconds = self._queue.dispatcher.table.request_timeout
             try:
-                response = await exchange.relay(self._session, worker.origin, seconds, closing=self._is_leaving)
+                response = await exchange.relay(
+                    self._session, worker.origin, seconds, closing=self._is_leaving
+                )
             except NotReachedError:
                 worker.cool_down()
                 ended = False

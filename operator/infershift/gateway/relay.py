@@ -19,7 +19,15 @@ from infershift.routing.ledger import Ending
 TARGET_HEADER = "X-Infershift-Target"
 MAX_HEADER_BYTES = 2**16
 
-_HOP_BY_HOP = ("Connection", "Keep-Alive", "Proxy-Connection", "TE", "Trailer", "Transfer-Encoding", "Upgrade")
+_HOP_BY_HOP = (
+    "Connection",
+    "Keep-Alive",
+    "Proxy-Connection",
+    "TE",
+    "Trailer",
+    "Transfer-Encoding",
+    "Upgrade",
+)
 # Servers close idle connections after as little as 2 s, and a request sent just then would be lost.
 _IDLE_CONNECTION_SECONDS = 1.0
 _CONNECT_SECONDS = 2.0
@@ -50,7 +58,7 @@ def end_to_end(headers: CIMultiDictProxy[str]) -> CIMultiDict[str]:
 class Exchange:
     """A request on its way. However `relay` ends, `ending` and `tokens` say how far it got."""
 
-    __slots__ = ("_counter", "_response", "body", "ending", "headers", "broke_off", "request", "ticket")
+    __slots__ = ("_counter", "_response", "body", "broke_off", "ending", "headers", "request", "ticket")
 
     def __init__(self, request: web.BaseRequest, arrived: float) -> None:
         self.request = request

@@ -97,7 +97,9 @@ class Gateway:
 
     async def _ready(self, _: web.Request) -> web.Response:
         # Once it has routes it stays ready: losing the API server must not take it out of service.
-        ready = self.queue.dispatcher.table.revision and all(mirror.synced.is_set() for mirror in self.mirrors)
+        ready = self.queue.dispatcher.table.revision and all(
+            mirror.synced.is_set() for mirror in self.mirrors
+        )
         return web.Response(status=200 if ready else 503)
 
     async def _snapshot(self, request: web.Request) -> web.Response:
@@ -110,7 +112,9 @@ class Gateway:
         return web.json_response(body=orjson.dumps(snapshot))
 
     async def _busy(self, _: web.Request) -> web.Response:
-        return web.json_response({replica.name: replica.in_flight for replica in self.workers.by_replica if replica.in_flight})
+        return web.json_response(
+            {replica.name: replica.in_flight for replica in self.workers.by_replica if replica.in_flight}
+        )
 
 
 class _StopTasksError(Exception):
@@ -141,8 +145,12 @@ async def run_gateway(namespace: str, workload: str, pod_name: str, host: str | 
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
     async with connect() as kube, serving(pod_name, host) as (gateway, tasks):
         gateway.mirrors = [
-            Mirror(kube, POD.path(namespace), gateway.on_pod, labelSelector=f"{names.WORKLOAD_LABEL}={workload}"),
-            Mirror(kube, WORKLOAD.path(namespace), gateway.on_workload, fieldSelector=f"metadata.name={workload}"),
+            Mirror(
+                kube, POD.path(namespace), gateway.on_pod, labelSelector=f"{names.WORKLOAD_LABEL}={workload}"
+            ),
+            Mirror(
+                kube, WORKLOAD.path(namespace), gateway.on_workload, fieldSelector=f"metadata.name={workload}"
+            ),
         ]
         for mirror in gateway.mirrors:
             tasks.create_task(mirror.run())

@@ -30,7 +30,9 @@ class Worker:
 
     @property
     def unreachable(self) -> bool:
-        unheld = self._unheld_since is not None and time.monotonic() - self._unheld_since > _HOLD_GRACE_SECONDS
+        unheld = (
+            self._unheld_since is not None and time.monotonic() - self._unheld_since > _HOLD_GRACE_SECONDS
+        )
         return self._ready and (self.refusing or unheld)
 
     def set_ready(self, ready: bool) -> None:

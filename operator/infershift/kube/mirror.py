@@ -73,7 +73,9 @@ class Mirror:
     def _report(self, obj: Object, exists: bool) -> None:
         metadata = obj["metadata"]
         if exists:
-            identity = {key: metadata[key] for key in ("uid", "name", "namespace", "labels") if key in metadata}
+            identity = {
+                key: metadata[key] for key in ("uid", "name", "namespace", "labels") if key in metadata
+            }
             self._known[metadata["uid"]] = {"metadata": identity}
         else:
             self._known.pop(metadata["uid"], None)

@@ -1,0 +1,94 @@
+"""A parsed InferenceWorkload, with the defaults that depend on other fields worked out."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from pydantic import ValidationError
+
+from infershift import names
+from infershift.api.spec import WorkloadSpec
+from infershift.api.tiers import CPUTier, GPUTier
+from infershift.routing.table import Limits
+
+_TOLERANCES = {
+    None: Limits(),
+    "Interactive": Limits(first_token=1.0, per_token=0.2),
+    "Seconds": Limits(latency=10.0),
+    "Minutes": Limits(latency=300.0),
+    "Hours": Limits(latency=3600.0),
+}
+# Covers a GPU's cold start, and a long stream.
+_DEFAULT_TIMEOUT = 600.0
+
+
+class InvalidSpecError(Exception):
+    """A fault that the API server's checks cannot see. Only an edit mends it."""
+
+
+@dataclass(frozen=True)
+class Workload:
+    namespace: str
+    name: str
+    uid: str
+    generation: int
+    spec: WorkloadSpec
+
+    @classmethod
+    def parse(cls, obj: dict[str, Any]) -> "Workload":
+        try:
+            spec = WorkloadSpec.model_validate(obj["spec"])
+        except ValidationError as error:
+            faults = (f"spec.{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
+            raise InvalidSpecError("; ".join(faults)) from None
+        metadata = obj["metadata"]
+        workload = cls(metadata["namespace"], metadata["name"], metadata["uid"], metadata["generation"], spec)
+        if workload.service_name in map(workload.child_name, (names.CPU, names.GPU)):
+            raise InvalidSpecError(
+                f"spec.service.name: {workload.service_name} is the name of a tier's own Service"
+            )
+        return workload
+
+    def child_name(self, component: str) -> str:
+        return f"{self.name}-{component}"
+
+    @cached_property
+    def tiers(self) -> dict[str, CPUTier | GPUTier]:
+        """By target name."""
+        tiers: dict[str, CPUTier | GPUTier | None] = {names.CPU: self.spec.cpu, names.GPU: self.spec.gpu}
+        return {target: tier for target, tier in tiers.items() if tier is not None}
+
+    @cached_property
+    def limits(self) -> Limits:
+        latency = self.spec.latency
+        defaults = _TOLERANCES[latency.tolerance]
+        return Limits(
+            latency.p95 or defaults.latency,
+            latency.time_to_first_token or defaults.first_token,
+            latency.time_per_output_token or defaults.per_token,
+        )
+
+    @property
+    def port(self) -> int:
+        assert self.spec.template.spec is not None
+        return self.spec.port or self.spec.template.spec.containers[0].ports[0].container_port
+
+    @property
+    def service_name(self) -> str:
+        return self.spec.service.name or self.name
+
+    @property
+    def service_port(self) -> int:
+        return self.spec.service.port or self.port
+
+    @property
+    def queue_timeout(self) -> float:
+        return self.spec.admission.queue_timeout or self._default_timeout
+
+    @property
+    def request_timeout(self) -> float:
+        return self.spec.admission.request_timeout or self._default_timeout
+
+    @property
+    def _default_timeout(self) -> float:
+        return max(_DEFAULT_TIMEOUT, 2 * (self.limits.latency or 0))

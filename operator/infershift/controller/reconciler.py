@@ -1,0 +1,184 @@
+"""One workload's loop: observe, decide, write the decision down, then act on it.
+
+A decision that could not be written is forgotten, so a restarted operator never finds the cluster ahead
+of the status. Each workload has a task of its own, and its failures stay inside it.
+"""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+from dataclasses import replace
+
+from infershift.api.status import Condition, WorkloadStatus
+from infershift.api.workload import InvalidSpecError, Workload
+from infershift.controller import conditions
+from infershift.controller.applier import Applier, WorkloadGoneError
+from infershift.controller.cache import Holdings, Key
+from infershift.controller.children import Children
+from infershift.controller.context import Context
+from infershift.controller.observer import Observer, Sight
+from infershift.controller.publisher import Publisher
+from infershift.controller.status import decided_status, observed
+from infershift.controller.stored import load_memory, load_table
+from infershift.controller.translate import next_table, policy_spec
+from infershift.kube.client import API_FAILURES, ApiError
+from infershift.kube.objects import Object, condition
+from infershift.policy.decide import decide
+from infershift.policy.decision import Decision, Reason
+from infershift.policy.memory import Memory
+from infershift.policy.spec import PolicySpec
+from infershift.signals.gateways import Fault
+
+logger = logging.getLogger(__name__)
+
+_PERIOD_SECONDS = 1.0
+# Changes in the cluster bring a pass forward, but no closer than this to the last.
+_LEAST_GAP_SECONDS = 0.25
+_LONGEST_RETRY_SECONDS = 8.0
+# A gateway that cannot start uses up the disruption budget. After this long, a drain may go ahead anyway.
+_GATEWAY_GIVES_WAY_SECONDS = 300.0
+
+
+class Reconciler:
+    def __init__(self, context: Context, obj: Object, holdings: Holdings) -> None:
+        self.uid = obj["metadata"]["uid"]
+        self.last_progress = time.monotonic()
+        self._context = context
+        self._object = obj
+        self._holdings = holdings
+        status = WorkloadStatus.model_validate(obj.get("status", {}))
+        self._publisher = Publisher(context, obj, status)
+        self._observer = Observer(context, holdings)
+        self._applier = Applier(
+            context.kube, holdings, lambda message: self._publisher.warn("EditUndone", message)
+        )
+        self._memory = load_memory(status.memory)
+        self._table = load_table(status.routing)
+        self._was_ready = condition(obj, "Ready").get("status") == "True"
+        self._parsed: tuple[Workload, PolicySpec] | None = None
+        self._faults: dict[Key, Fault] = {}
+        self._applied: tuple[object, ...] = ()
+        self._applied_generation = status.observed_generation
+        self._gateway_blocked_since: float | None = None
+
+    def update(self, obj: Object) -> None:
+        if obj["metadata"]["generation"] != self._object["metadata"]["generation"]:
+            self._holdings.changed.set()
+        self._object = obj
+
+    async def run(self) -> None:
+        gap = _LEAST_GAP_SECONDS
+        while True:
+            self.last_progress = time.monotonic()
+            self._holdings.changed.clear()
+            try:
+                with self._context.metrics.passes.time():
+                    await self._reconcile()
+                gap = _LEAST_GAP_SECONDS
+            except WorkloadGoneError:
+                return
+            except Exception as error:
+                gap = min(2 * gap, _LONGEST_RETRY_SECONDS)
+                await self._report_failure(error)
+            await self._publisher.send_events()
+            await asyncio.sleep(gap)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self.last_progress + _PERIOD_SECONDS - time.monotonic()):
+                    await self._holdings.changed.wait()
+
+    async def _reconcile(self) -> None:
+        generation = self._object["metadata"]["generation"]
+        stall: Condition | None = None
+        if self._parsed is None or self._parsed[0].generation != generation:
+            try:
+                workload = Workload.parse(self._object)
+                self._parsed = workload, policy_spec(workload)
+            except InvalidSpecError as error:
+                stall = conditions.state("Stalled", "True", "InvalidSpec", str(error))
+        if self._parsed is None:
+            assert stall is not None
+            return await self._publish_stall(stall)
+
+        # After a bad edit, the last good spec keeps being served and scaled.
+        workload, spec = self._parsed
+        sight = await self._observer.look(workload, spec, self._table, self._faults)
+        if workload.spec.suspend:
+            return await self._publish_suspended(sight, generation)
+
+        now = time.time()
+        decision, memory = decide(sight.spec, sight.observation, self._memory, now)
+        table = next_table(workload, decision.routes, self._table)
+        previous = self._publisher.status
+        states = conditions.assess(workload, sight, decision, self._faults, self._was_ready) + (
+            [stall] if stall else []
+        )
+        # A generation counts as observed once the conditions have seen what applying it did.
+        seen = (
+            generation
+            if stall
+            else self._applied_generation
+            if sight.settled
+            else previous.observed_generation
+        )
+        stamped = conditions.stamped(states, previous.conditions, max(seen, 0), now)
+        status = decided_status(previous, workload, sight, decision, memory, table, stamped, now)
+        await self._publisher.publish(status.model_copy(update={"observed_generation": seen}))
+
+        self._memory, self._table, self._was_ready = memory, table, states[0].status == "True"
+        for change in decision.changes:
+            self._context.metrics.decisions.labels(change.reason).inc()
+            kind = "Warning" if change.reason is Reason.MOVE_FAILED else "Normal"
+            self._publisher.announce(
+                change.reason, f"{change.before} -> {change.after}: {change.message}", kind
+            )
+        return await self._act(workload, sight, decision, now)
+
+    async def _act(self, workload: Workload, sight: Sight, decision: Decision, now: float) -> None:
+        self._gateway_blocked_since = (self._gateway_blocked_since or now) if sight.gateways.blocked else None
+        giving_way = now - (self._gateway_blocked_since or now) >= _GATEWAY_GIVES_WAY_SECONDS
+        gateway_disruptions = 1 + (sight.gateways.blocked if giving_way else 0)
+        plans = {target: replace(plan, shrinks_at=None) for target, plan in decision.plans.items()}
+        inputs = (workload.generation, plans, gateway_disruptions, self._holdings.version)
+        if inputs != self._applied or self._faults:
+            children = Children(self._context, workload, self._holdings, self._applier)
+            self._faults = await children.apply(plans, gateway_disruptions, sight.report)
+            self._applied, self._applied_generation = inputs, workload.generation
+
+    async def _publish_suspended(self, sight: Sight, generation: int) -> None:
+        # Whatever is changed by hand meanwhile is the starting point afterwards.
+        self._memory, self._applied_generation = Memory(self._memory.stored), generation
+        paused = conditions.state(
+            "Reconciling", "False", "Suspended", "spec.suspend is set, so nothing is changed."
+        )
+        states = [conditions.limits_met(sight), conditions.connected(sight), paused]
+        figures = observed(sight.observation.traffic, time.time())
+        await self._publish_only(states, reason="Suspended", observed=figures)
+
+    async def _publish_stall(self, stall: Condition) -> None:
+        states = [stall, conditions.state("Reconciling", "False", "Stalled", "See the Stalled condition.")]
+        if not self._was_ready:
+            states.append(conditions.state("Ready", "False", stall.reason, stall.message))
+        await self._publish_only(states, reason=stall.reason)
+
+    async def _publish_only(self, states: list[Condition], **fields: object) -> None:
+        previous, generation = self._publisher.status, self._object["metadata"]["generation"]
+        stamped = conditions.stamped(
+            [*previous.conditions, *states], previous.conditions, generation, time.time()
+        )
+        update = {"conditions": stamped, "observed_generation": generation, **fields}
+        await self._publisher.publish(previous.model_copy(update=update))
+
+    async def _report_failure(self, error: Exception) -> None:
+        subject = self._publisher.subject
+        if isinstance(error, ApiError) and error.status == 409:
+            logger.debug("a write lost a race, and will be tried again: %s", error, extra=subject)
+            return
+        self._context.metrics.failures.inc()
+        if isinstance(error, API_FAILURES):
+            logger.warning("the API server failed a request: %r", error, extra=subject)
+            return
+        logger.error("a pass failed", exc_info=error, extra=subject)
+        with suppress(*API_FAILURES, WorkloadGoneError):
+            message = f"Cannot handle this workload ({error!r}). Check the types of the template's fields."
+            await self._publish_stall(conditions.state("Stalled", "True", "OperatorError", message))

@@ -1,0 +1,90 @@
+"""Builds a workload's status from one pass."""
+
+from infershift.api import status as api
+from infershift.api.workload import Workload
+from infershift.controller.observer import Sight
+from infershift.controller.stored import dump_memory
+from infershift.kube.objects import format_time
+from infershift.policy import words
+from infershift.policy.decision import Decision
+from infershift.policy.memory import Memory
+from infershift.policy.observation import Traffic
+from infershift.policy.verdict import goodput
+from infershift.routing.table import RoutingTable
+
+_DECISIONS_KEPT = 20
+
+
+def decided_status(
+    previous: api.WorkloadStatus,
+    workload: Workload,
+    sight: Sight,
+    decision: Decision,
+    memory: Memory,
+    table: RoutingTable,
+    conditions: list[api.Condition],
+    now: float,
+) -> api.WorkloadStatus:
+    stored, time = memory.stored, format_time(now)
+    targets = [
+        api.Target(
+            name=name,
+            replicas=plan.replicas,
+            ready_replicas=sight.observation.replicas[name].ready,
+            shrinks_at=format_time(plan.shrinks_at) if plan.shrinks_at else None,
+        )
+        for name, plan in decision.plans.items()
+    ]
+    decisions = [
+        api.Decision(
+            time=time, from_=change.before, to=change.after, reason=change.reason, message=change.message
+        )
+        for change in decision.changes
+    ]
+    move = stored.move and api.Move(
+        from_=stored.move.source,
+        to=stored.move.destination,
+        reason=stored.move.reason,
+        step=stored.move.step,
+        since=format_time(stored.move.since),
+    )
+    ready = next(condition for condition in conditions if condition.type == "Ready")
+    return api.WorkloadStatus(
+        observed_generation=previous.observed_generation,
+        placement=decision.placement,
+        reason=ready.reason if ready.status != "True" else move.reason if move else stored.reason,
+        move=move,
+        endpoint=f"http://{workload.service_name}.{workload.namespace}.svc:{workload.service_port}",
+        observed=observed(sight.observation.traffic, now),
+        replicas=api.Replicas(cpu=_ratio(sight, targets, gpu=False), gpu=_ratio(sight, targets, gpu=True)),
+        targets=targets,
+        decisions=[*previous.decisions, *decisions][-_DECISIONS_KEPT:],
+        conditions=conditions,
+        routing=table.to_json(),
+        memory=dump_memory(memory),
+    )
+
+
+def observed(traffic: Traffic | None, now: float) -> api.Observed | None:
+    if traffic is None:
+        return None
+    share = goodput(traffic)
+    return api.Observed(
+        time=format_time(now),
+        p95=_duration(traffic.p95.latency),
+        time_to_first_token=_duration(traffic.p95.first_token),
+        time_per_output_token=_duration(traffic.p95.per_token),
+        goodput=None if share is None else words.percent(share),
+        requests_per_second=round(traffic.rate, 2),
+        queue_depth=traffic.waiting,
+        in_flight=sum(traffic.in_flight.values()),
+    )
+
+
+def _duration(seconds: float | None) -> str | None:
+    return None if seconds is None else words.duration(seconds)
+
+
+def _ratio(sight: Sight, targets: list[api.Target], *, gpu: bool) -> str:
+    tier = [target for target in targets if sight.spec.targets[target.name].is_gpu == gpu]
+    return f"{sum(target.ready_replicas for target in tier)}/{sum(target.replicas for target in tier)}"

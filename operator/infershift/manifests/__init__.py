@@ -1,0 +1,1 @@
+"""(workload, decision) -> child objects, as pure functions."""

@@ -1,0 +1,41 @@
+"""NetworkPolicies that open a workload's own hops in a default-deny namespace."""
+
+from infershift import names
+from infershift.api.workload import Workload
+from infershift.kube.objects import NETWORK_POLICY, Object
+from infershift.manifests.common import child, selector
+from infershift.manifests.install import NetworkPeers
+
+
+def network_policies(workload: Workload, peers: NetworkPeers) -> list[Object]:
+    gateways = {"matchLabels": selector(workload, names.GATEWAY)}
+    own_pods = {"matchLabels": {names.WORKLOAD_LABEL: workload.name}}
+    not_gateway = {"key": names.COMPONENT_LABEL, "operator": "NotIn", "values": [names.GATEWAY]}
+    gateway_policy = {
+        "podSelector": gateways,
+        "policyTypes": ["Ingress", "Egress"],
+        "ingress": [
+            *_allow("from", peers.callers, names.GATEWAY_PORT),
+            *_allow("from", [{"podSelector": gateways}], names.GATEWAY_PEER_PORT, names.GATEWAY_ADMIN_PORT),
+            *_allow("from", peers.operator + peers.monitoring, names.GATEWAY_ADMIN_PORT),
+        ],
+        "egress": [
+            *_allow("to", [{"podSelector": own_pods}]),
+            *_allow("to", peers.api_server, *peers.api_server_ports),
+        ],
+    }
+    model_policy = {
+        "podSelector": own_pods | {"matchExpressions": [not_gateway]},
+        "policyTypes": ["Ingress"],
+        "ingress": _allow("from", [{"podSelector": gateways}, *peers.monitoring]),
+    }
+    return [
+        child(NETWORK_POLICY, workload, names.GATEWAY, spec=gateway_policy),
+        child(NETWORK_POLICY, workload, "models", spec=model_policy),
+    ]
+
+
+def _allow(direction: str, peers: list[Object], *ports: int) -> list[Object]:
+    """A rule with no peers would allow everyone, so none is made."""
+    only_ports = {"ports": [{"port": port, "protocol": "TCP"} for port in ports]} if ports else {}
+    return [{direction: peers} | only_ports] if peers else []

@@ -1,0 +1,1 @@
+"""(spec, observation, memory, now) -> (decision, memory). No I/O, no clock, no Kubernetes."""

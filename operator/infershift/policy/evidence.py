@@ -1,0 +1,115 @@
+"""The case, at this moment, for being on the other tier."""
+
+from infershift.policy import words
+from infershift.policy.decision import Reason, Why
+from infershift.policy.observation import Traffic
+from infershift.policy.scaling import queue_allowance
+from infershift.policy.situation import Situation
+from infershift.policy.spec import TargetSpec
+from infershift.policy.verdict import Verdict
+
+# The gap between these keeps a load at the boundary from moving back and forth.
+_WORTH_MOVING = 0.85
+_LOAD_MARGIN = 1.25
+_LOAD_MARGIN_NEAR_FAILURE = 2.0
+_NEAR_FAILURE = 0.75
+_LEAST_MISSES = 3
+
+
+def cpu_falls_short(situation: Situation, cpu: TargetSpec, traffic: Traffic, verdict: Verdict) -> Why | None:
+    """The limits are missed, and more CPU replicas cannot mend that."""
+    if verdict.met is not False or verdict.reason is Reason.SERVER_ERRORS:
+        return None
+    if traffic.recent.missed + traffic.overdue < _LEAST_MISSES:
+        return None
+    capacity, replicas = situation.capacity(cpu), situation.replicas(cpu)
+    rate = situation.expected_rate(cpu, errors=0)
+    settled_at_max = replicas.ready >= cpu.max_replicas and not situation.scale(cpu).catching_up
+    if replicas.blocker:
+        cause = f"more CPU replicas cannot start ({replicas.blocker.reason})"
+    elif capacity is None:
+        if not replicas.ready:
+            return None
+        cause = "CPU has finished almost no request"
+    elif capacity.too_slow:
+        cause = f"a request takes {words.duration(capacity.speed.alone)} on CPU even with no queue"
+    elif settled_at_max or not capacity.keeps_limits(rate, cpu.max_replicas):
+        most = words.replicas(cpu.max_replicas, "CPU")
+        cause = f"{words.rate(traffic.rate)} is too much for the maximum of {most}"
+    else:
+        return None
+    return Why(verdict.reason, f"{verdict.clause}, and {cause}")
+
+
+def gpu_is_cheaper(
+    situation: Situation, cpu: TargetSpec, gpu: TargetSpec, *, margin: bool = True
+) -> Why | None:
+    cpu_capacity, gpu_capacity = situation.capacity(cpu), situation.capacity(gpu)
+    if cpu_capacity is None or not cpu_capacity.speed.trusted:
+        return None
+    rate = situation.expected_rate(gpu, errors=0)
+    cpu_rate = situation.expected_rate(cpu, errors=-1 if margin else 1)
+    cpu_replicas = min(cpu.max_replicas, cpu_capacity.replicas_for(cpu_rate))
+    # Until it is measured, one GPU is taken to be enough. The move checks that before it commits.
+    gpu_replicas = gpu_capacity.replicas_for(rate) if gpu_capacity else 1
+    if gpu_capacity and not gpu_capacity.keeps_limits(rate, gpu.max_replicas):
+        return None
+    if gpu.extra_cost(gpu_replicas) >= (_WORTH_MOVING if margin else 1) * cpu.extra_cost(cpu_replicas):
+        return None
+    return Why(
+        Reason.CHEAPER_ON_GPU,
+        f"{words.rate(rate)} would take {_priced(gpu, gpu_replicas)}, against {_priced(cpu, cpu_replicas)}",
+    )
+
+
+def cpu_is_enough(
+    situation: Situation, cpu: TargetSpec, gpu: TargetSpec, traffic: Traffic, *, margin: bool = True
+) -> Why | None:
+    """CPU would keep the limits and cost less, or has never been measured and might."""
+    gpu_capacity = situation.capacity(gpu)
+    rate = situation.expected_rate(cpu, errors=0)
+    gpu_replicas = min(gpu.max_replicas, gpu_capacity.replicas_for(rate)) if gpu_capacity else 1
+    capacity = situation.capacity(cpu, cautious=True)
+    if capacity is None or not capacity.speed.trusted:
+        cpu_replicas, outlook = 1, "CPU has not been measured on this traffic, and might need only"
+    else:
+        if margin:
+            failed_at = situation.learned(cpu).failed_at_rate
+            near_failure = failed_at is not None and rate > _NEAR_FAILURE * failed_at
+            rate = (rate + traffic.rate_error) * (_LOAD_MARGIN_NEAR_FAILURE if near_failure else _LOAD_MARGIN)
+        if not capacity.keeps_limits(rate, cpu.max_replicas):
+            return None
+        cpu_replicas = min(cpu.max_replicas, capacity.replicas_for(rate))
+        outlook = f"CPU would keep the limits, even at {words.duration(capacity.speed.alone)} a request, on"
+    if traffic.waiting > cpu_replicas * queue_allowance(situation, cpu):
+        return None
+    if cpu.extra_cost(cpu_replicas) >= gpu.extra_cost(gpu_replicas):
+        return None
+    return Why(
+        Reason.CHEAPER_ON_CPU,
+        f"at {words.rate(traffic.rate)}, {outlook} {_priced(cpu, cpu_replicas)}, "
+        f"against {_priced(gpu, gpu_replicas)}",
+    )
+
+
+def first_choice(situation: Situation) -> tuple[TargetSpec, str]:
+    """Where to start when nothing is running, and why."""
+    cpu, gpu = situation.cpu, situation.gpu
+    if cpu is None or gpu is None:
+        only = cpu or gpu
+        assert only is not None
+        return only, f"{only.tier} is the only tier that the spec allows"
+    if gpu.extra_cost(1) < _WORTH_MOVING * cpu.extra_cost(1):
+        return gpu, f"{_priced(gpu, 1)} costs less than {_priced(cpu, 1)}"
+    capacity = situation.capacity(cpu)
+    if capacity and capacity.speed.trusted:
+        measured = f"a request takes {words.duration(capacity.speed.alone)} on CPU"
+        return (gpu, f"{measured}, too long for the limits") if capacity.too_slow else (cpu, measured)
+    if situation.spec.starts_on_gpu:
+        return gpu, "interactive workloads start on GPU"
+    return cpu, "CPU is the default until measurements call for a GPU"
+
+
+def _priced(target: TargetSpec, replicas: int) -> str:
+    extra = " beyond its minimum" if target.floor else ""
+    return f"{words.replicas(replicas, target.tier)} at {words.price(target.extra_cost(replicas))}{extra}"

@@ -1,0 +1,68 @@
+"""Going to zero, and waking."""
+
+import math
+
+from infershift.policy import words
+from infershift.policy.decision import Reason
+from infershift.policy.evidence import first_choice
+from infershift.policy.situation import Situation
+
+_DEFAULT_SILENCE = 300.0
+# A replica that has just started, or that an operator has just found, gets a moment to be used.
+_SETTLE_SECONDS = 30.0
+# The next start may need a new node.
+_START_MARGIN = 2.0
+_BLIND_SECONDS = 10.0
+
+
+def consider_idling(situation: Situation) -> None:
+    traffic, home, silence = situation.traffic, situation.home, _silence_needed(situation)
+    if traffic is None or not traffic.complete:
+        return
+    if situation.replicas(home).ready:
+        settled = situation.lasted("serving") >= min(silence, _SETTLE_SECONDS)
+    else:
+        settled = situation.lasted("not serving") >= home.start_timeout
+    if not settled or traffic.idle_seconds < silence or traffic.arrived:
+        return
+    situation.stored.idle, situation.stored.reason, situation.stored.move = True, Reason.NO_TRAFFIC, None
+    why = "idleAfter" if situation.spec.idle_after else "and a cold start fits inside the limits"
+    situation.record(
+        home.tier, "Idle", Reason.NO_TRAFFIC, f"no request for {words.duration(silence)} ({why})"
+    )
+    for target in situation.spec.targets.values():
+        situation.scale(target).replicas = target.floor
+
+
+def consider_waking(situation: Situation) -> None:
+    traffic = situation.traffic
+    if traffic and (traffic.arrived or traffic.waiting or traffic.in_flight):
+        count = max(traffic.arrived, traffic.waiting, 1)
+        reason, cause = Reason.TRAFFIC_ARRIVED, f"{count} request{'s' * (count > 1)} arrived"
+    elif situation.spec.idle_after == math.inf or situation.home.floor:
+        reason, cause = Reason.SPEC_CHANGED, "the spec no longer allows going to zero"
+    elif not situation.may_shrink and situation.lasted("blind") >= _BLIND_SECONDS:
+        reason = Reason.SIGNALS_LOST
+        cause = (
+            f"the gateways have not reported for {words.duration(_BLIND_SECONDS)}, so requests may be waiting"
+        )
+    else:
+        return
+    target, why = first_choice(situation)
+    situation.stored.idle, situation.stored.home, situation.stored.reason = False, target.name, reason
+    situation.record("Idle", target.tier, reason, f"{cause}; {why}")
+    scale = situation.scale(target)
+    scale.replicas, scale.catching_up = max(1, scale.replicas), True
+
+
+def _silence_needed(situation: Situation) -> float:
+    if situation.home.floor:
+        return math.inf
+    if situation.spec.idle_after is not None:
+        return situation.spec.idle_after
+    learned = situation.learned(first_choice(situation)[0])
+    if learned.start_seconds is None:
+        return math.inf
+    strain = learned.speed.tail_strain if learned.speed else 0.0
+    fits = _START_MARGIN * learned.start_seconds <= situation.spec.patience * (1 - strain)
+    return _DEFAULT_SILENCE if fits else math.inf

@@ -1,0 +1,83 @@
+"""When a move begins: the spec demands it, or its evidence has held for long enough."""
+
+from infershift.policy import words
+from infershift.policy.decision import Reason, Why
+from infershift.policy.evidence import cpu_falls_short, cpu_is_enough, first_choice, gpu_is_cheaper
+from infershift.policy.memory import Move, Step
+from infershift.policy.observation import Traffic
+from infershift.policy.situation import Situation
+from infershift.policy.spec import TargetSpec
+from infershift.policy.verdict import judge
+
+
+def place_first(situation: Situation) -> None:
+    # If the status was lost but replicas still run, carry on from them.
+    running = [target for target in situation.spec.targets.values() if situation.replicas(target).ready]
+    if running:
+        target = max(running, key=lambda target: target.is_gpu)
+        why = f"{target.tier} replicas are running already"
+    else:
+        target, why = first_choice(situation)
+    situation.stored.home, situation.stored.move = target.name, None
+    situation.stored.reason = Reason.FIRST_PLACEMENT
+    situation.record("None", target.tier, Reason.FIRST_PLACEMENT, why)
+    situation.scale(target).replicas = max(1, target.floor, situation.scale(target).replicas)
+
+
+def consider_moving(situation: Situation) -> None:
+    home, traffic = situation.home, situation.traffic
+    if not home.allowed:
+        destination, _ = first_choice(situation)
+        _begin(situation, destination, Why(Reason.SPEC_CHANGED, f"the spec no longer allows {home.tier}"))
+    elif traffic and traffic.complete:
+        verdict = judge(situation.spec, traffic)
+        if verdict.reason is Reason.SERVER_ERRORS:
+            situation.block(verdict.reason, f"{verdict.clause}; other hardware would not mend those")
+        if not home.is_gpu:
+            _consider_gpu(situation, home, traffic, cpu_falls_short(situation, home, traffic, verdict))
+        elif situation.cpu:
+            _consider_cpu(situation, situation.cpu, home, traffic)
+
+
+def _consider_gpu(situation: Situation, cpu: TargetSpec, traffic: Traffic, shortfall: Why | None) -> None:
+    gpu, wait = situation.gpu, situation.spec.promote_after
+    if gpu is None:
+        if shortfall:
+            situation.block(Reason.NO_FASTER_TIER, f"{shortfall.message}; the spec allows no GPU")
+        return
+    if shortfall:
+        # At low rates old misses linger in the window, so the move waits for a new one.
+        still_missing = traffic.overdue or any(counts.missed for counts in traffic.finished.values())
+        if situation.lasted("cpu falls short") >= wait and still_missing:
+            situation.remember(cpu, failed_at_rate=round(traffic.rate, 4))
+            _begin_unless_backing_off(situation, gpu, shortfall, f"promoteAfter ({words.duration(wait)})")
+            return
+    saving = gpu_is_cheaper(situation, cpu, gpu)
+    if saving and situation.lasted("gpu is cheaper") >= wait:
+        _begin_unless_backing_off(situation, gpu, saving, f"promoteAfter ({words.duration(wait)})")
+
+
+def _consider_cpu(situation: Situation, cpu: TargetSpec, gpu: TargetSpec, traffic: Traffic) -> None:
+    wait = situation.spec.demote_after
+    saving = cpu_is_enough(situation, cpu, gpu, traffic)
+    if saving and situation.lasted("cpu is enough") >= wait:
+        _begin_unless_backing_off(situation, cpu, saving, f"demoteAfter ({words.duration(wait)})")
+
+
+def _begin_unless_backing_off(situation: Situation, destination: TargetSpec, why: Why, wait: str) -> None:
+    remaining = situation.learned(destination).retry_at - situation.now
+    if remaining > 0:
+        situation.block(
+            Reason.BACKING_OFF,
+            f"{why.message}; the last move to {destination.tier} was given up, "
+            f"so the next waits {words.duration(max(1, round(remaining)))} more",
+        )
+    else:
+        _begin(situation, destination, Why(why.reason, f"{why.message}; that has held for {wait}"))
+
+
+def _begin(situation: Situation, destination: TargetSpec, why: Why) -> None:
+    home = situation.home
+    situation.stored.move = Move(home.name, destination.name, why.reason, Step.STARTING, situation.now)
+    situation.memory.proven, situation.memory.bridging = (0, 0), False
+    situation.record(home.tier, destination.tier, why.reason, why.message)

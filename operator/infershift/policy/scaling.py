@@ -1,0 +1,122 @@
+"""How many replicas a target that serves should have. It grows in one step, and shrinks after a wait."""
+
+import math
+from dataclasses import dataclass
+
+from infershift.policy import words
+from infershift.policy.decision import Reason
+from infershift.policy.observation import Traffic
+from infershift.policy.situation import Situation
+from infershift.policy.spec import TargetSpec
+
+# Spare replicas are kept for as long as a new one would take to start, within these bounds.
+_LEAST_SHRINK_WAIT = 30.0
+_MOST_SHRINK_WAIT = 300.0
+_SHRINK_MARGIN = 1.1
+# Growing this soon after a shrink, with no more load, shows that the shrink was wrong.
+_REGRET_SECONDS = 1800.0
+_SAME_LOAD = 1.25
+_LESSON_SECONDS = 3600.0
+
+
+@dataclass(frozen=True, slots=True)
+class Load:
+    """The part of the traffic that a target must carry: all of it, less what another target takes."""
+
+    traffic: Traffic
+    rate_elsewhere: float = 0.0
+    demand_elsewhere: int = 0
+    cautious: bool = False
+
+    @property
+    def demand(self) -> int:
+        return max(0, self.traffic.demand - self.demand_elsewhere)
+
+
+def queue_allowance(situation: Situation, target: TargetSpec, *, catching_up: bool = False) -> float:
+    """Waiting requests that one replica may have."""
+    if target.target_queue_depth is not None:
+        return target.target_queue_depth
+    capacity = situation.capacity(target)
+    if capacity is None:
+        return math.inf if catching_up else target.concurrency
+    # A replica asked for now would come too late for a backlog that the others clear before it starts.
+    seconds = max(capacity.slack, situation.start_seconds(target)) if catching_up else capacity.slack
+    return max(1.0, capacity.per_replica * seconds)
+
+
+def grow(situation: Situation, target: TargetSpec, load: Load) -> None:
+    scale, replicas, traffic = situation.scale(target), situation.replicas(target), load.traffic
+    tolerable = traffic.waiting <= replicas.ready * queue_allowance(situation, target)
+    scale.catching_up = replicas.ready < scale.replicas or (scale.catching_up and not tolerable)
+
+    allowance = queue_allowance(situation, target, catching_up=scale.catching_up)
+    for_queue = math.ceil(load.demand / (target.concurrency + allowance))
+    capacity = situation.capacity(target, cautious=load.cautious)
+    rate = max(0.0, situation.expected_rate(target, errors=-1) - load.rate_elsewhere)
+    for_rate = capacity.replicas_for(rate) if capacity else 0
+    # A fixed number of callers keeps any number of replicas busy, so a queue that holds is no reason to grow.
+    if capacity and traffic.waiting and tolerable and rate <= 1.1 * scale.replicas * capacity.per_replica:
+        for_rate = 0
+
+    need = max(for_queue, for_rate)
+    if need <= scale.replicas:
+        return
+    if capacity and for_rate > for_queue:
+        reason = Reason.ARRIVAL_RATE
+        evidence = (
+            f"{words.rate(traffic.rate)} arrive, {traffic.waiting} wait, "
+            f"and one replica finishes at most {words.rate(capacity.per_replica)}"
+        )
+    else:
+        reason = Reason.QUEUE_DEPTH
+        evidence = (
+            f"{load.demand} requests are waiting or in flight, "
+            f"against {target.concurrency} in flight and {allowance:.0f} waiting for each replica"
+        )
+    if need > target.max_replicas:
+        situation.block(
+            Reason.AT_MAX_REPLICAS,
+            f"{evidence}; that needs {words.replicas(need, target.tier)}, "
+            f"and maxReplicas is {target.max_replicas}",
+        )
+    if scale.replicas < target.max_replicas:
+        regretted = scale.shrunk_at is not None and situation.now - scale.shrunk_at < _REGRET_SECONDS
+        if regretted and traffic.rate <= _SAME_LOAD * scale.rate_at_shrink:
+            scale.too_few = (scale.replicas, scale.rate_at_shrink, situation.now + _LESSON_SECONDS)
+        situation.resize(target, min(need, target.max_replicas), reason, evidence)
+        scale.catching_up, scale.needs = True, ()
+
+
+def shrink(situation: Situation, target: TargetSpec, load: Load) -> float | None:
+    """Returns when spare replicas will go, if there are any."""
+    scale, traffic = situation.scale(target), load.traffic
+    capacity = situation.capacity(target, cautious=load.cautious)
+    rate = max(0.0, _SHRINK_MARGIN * situation.expected_rate(target, errors=2) - load.rate_elsewhere)
+    need = max(
+        1,
+        target.floor,
+        capacity.replicas_for(rate) if capacity else 0,
+        math.ceil(load.demand / (target.concurrency + queue_allowance(situation, target) / 2)),
+    )
+    if scale.too_few:
+        too_few, at_rate, until = scale.too_few
+        if situation.now < until and traffic.rate * _SAME_LOAD > at_rate:
+            need = max(need, too_few + 1)
+    if need >= scale.replicas or not traffic.complete or not scale.needs:
+        scale.needs = ((scale.replicas, situation.now),)
+        return None
+
+    wait = min(_MOST_SHRINK_WAIT, max(_LEAST_SHRINK_WAIT, situation.start_seconds(target)))
+    larger = ((count, at) for count, at in scale.needs if count > need and situation.now - at < wait)
+    scale.needs = (*larger, (need, situation.now))
+    peak, needed_at = scale.needs[0]
+    if peak >= scale.replicas:
+        return needed_at + wait
+    message = (
+        f"traffic has needed no more than {words.replicas(peak, target.tier)} for {words.duration(wait)}, "
+        f"and is now {words.rate(traffic.rate)} with {traffic.waiting} waiting"
+    )
+    situation.resize(target, peak, Reason.SPARE_CAPACITY, message)
+    scale.shrunk_at, scale.rate_at_shrink = situation.now, traffic.rate
+    return None

@@ -1,0 +1,66 @@
+"""A workload's spec, as the policy needs it. Times are seconds."""
+
+from dataclasses import dataclass
+
+from infershift.routing.table import Limits
+
+# Limits hold at the 95th percentile.
+LATE_SHARE = 0.05
+# A per-token limit alone says nothing about waiting.
+_DEFAULT_PATIENCE = 10.0
+
+
+@dataclass(frozen=True, slots=True)
+class TargetSpec:
+    name: str
+    is_gpu: bool
+    concurrency: int
+    max_replicas: int
+    cost_per_hour: float
+    min_replicas: int = 0
+    target_queue_depth: int | None = None
+    start_timeout: float = 900.0
+    # What was learned about a target holds only while this stays the same.
+    fingerprint: str = ""
+    # False if the mode names the other tier, or if the tier has left the spec but still has pods.
+    allowed: bool = True
+
+    @property
+    def tier(self) -> str:
+        return "GPU" if self.is_gpu else "CPU"
+
+    @property
+    def floor(self) -> int:
+        return self.min_replicas if self.allowed else 0
+
+    def extra_cost(self, replicas: int) -> float:
+        """Replicas that are kept anyway are paid for anyway."""
+        return self.cost_per_hour * max(0, replicas - self.floor)
+
+
+@dataclass(frozen=True, slots=True)
+class PolicySpec:
+    targets: dict[str, TargetSpec]
+    limits: Limits
+    goodput: float = 0.95
+    starts_on_gpu: bool = False
+    promote_after: float = 30.0
+    demote_after: float = 300.0
+    # None: only where a cold start fits inside the limits. Infinity: never.
+    idle_after: float | None = None
+    request_timeout: float = 600.0
+
+    @property
+    def miss_budget(self) -> float:
+        return min(LATE_SHARE, 1 - self.goodput)
+
+    @property
+    def patience(self) -> float:
+        """The tightest limit that time in the queue counts against."""
+        limits = (self.limits.latency, self.limits.first_token)
+        return min((limit for limit in limits if limit is not None), default=_DEFAULT_PATIENCE)
+
+    def allowed_target(self, *, gpu: bool) -> TargetSpec | None:
+        return next(
+            (target for target in self.targets.values() if target.allowed and target.is_gpu == gpu), None
+        )

@@ -1,0 +1,51 @@
+"""Whether recent traffic kept the promise. It rests on exact counts; percentiles are only quoted."""
+
+from dataclasses import dataclass
+
+from infershift.policy import words
+from infershift.policy.decision import Reason
+from infershift.policy.observation import Traffic
+from infershift.policy.spec import LATE_SHARE, PolicySpec
+
+_LEAST_REQUESTS = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    # None: too few requests to judge.
+    met: bool | None
+    reason: Reason
+    clause: str
+
+
+def goodput(traffic: Traffic) -> float | None:
+    offered = traffic.recent.total + traffic.overdue
+    return traffic.recent.met / offered if offered else None
+
+
+def judge(spec: PolicySpec, traffic: Traffic) -> Verdict:
+    recent, limits = traffic.recent, spec.limits
+    offered = recent.total + traffic.overdue
+    if offered < _LEAST_REQUESTS:
+        return Verdict(
+            None, Reason.TOO_FEW_REQUESTS, f"fewer than {_LEAST_REQUESTS} recent requests to judge by"
+        )
+
+    share = recent.met / offered
+    summary = f"goodput is {words.percent(share)} of {offered} requests (target {spec.goodput * 100:g}%)"
+    under_target = share < spec.goodput - 1e-9
+    if under_target and 2 * recent.errors > recent.missed + traffic.overdue:
+        return Verdict(False, Reason.SERVER_ERRORS, f"{summary}, and {recent.errors} were server errors")
+    for name, over, limit, p95 in (
+        ("p95", recent.over_latency, limits.latency, traffic.p95.latency),
+        ("p95 time to first token", recent.over_first_token, limits.first_token, traffic.p95.first_token),
+        ("p95 time per token", recent.over_per_token, limits.per_token, traffic.p95.per_token),
+    ):
+        if limit and over > LATE_SHARE * recent.answered:
+            value = f"{words.duration(p95)}, " if p95 and p95 > limit else ""
+            count = f"{over} of {recent.answered} answers"
+            clause = f"{name} is {value}over its {words.duration(limit)} limit ({count})"
+            return Verdict(False, Reason.LATENCY_OVER_LIMIT, clause)
+    return Verdict(
+        not under_target, Reason.GOODPUT_UNDER_TARGET if under_target else Reason.WITHIN_LIMITS, summary
+    )

@@ -1,0 +1,1 @@
+"""Drives the real policy and routing rules with simulated time and hardware."""

@@ -1,0 +1,1 @@
+"""Turns what gateways and pods report into the policy's observation."""

@@ -1,0 +1,156 @@
+"""Recent traffic, from successive gateway snapshots. It lives in RAM, and has no I/O and no clock."""
+
+import math
+from collections import Counter, defaultdict, deque
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from infershift.policy.observation import Percentiles, Traffic
+from infershift.routing.snapshot import Counts, Sample, Snapshot
+from infershift.signals.arrivals import ArrivalRate
+
+# The limits are judged on the last 30 s, reaching further back for 20 requests, up to an hour.
+_WINDOW_SECONDS = 30.0
+_WINDOW_REQUESTS = 20
+_OLDEST_SECONDS = 3600.0
+_SAMPLES_FOR_PERCENTILES = 512
+_SAMPLES_FOR_SPEED = 256
+# A gateway that has not been heard from for this long is gone.
+_FORGET_SECONDS = 600.0
+_NOTHING = Counts()
+
+
+@dataclass(slots=True)
+class _Gateway:
+    snapshot: Snapshot
+    heard_at: float
+
+
+class Window:
+    def __init__(self) -> None:
+        self._gateways: dict[str, _Gateway] = {}
+        self._began: float | None = None
+        self._updated = 0.0
+        self._demand = 0
+        self._arrivals = ArrivalRate()
+        self._finished: deque[tuple[float, Counts]] = deque()
+        self._recent = Counts()
+        self._answers: deque[tuple[float, Sample]] = deque(maxlen=_SAMPLES_FOR_PERCENTILES)
+        self._p95 = Percentiles()
+        self._samples: defaultdict[str, deque[Sample]] = defaultdict(lambda: deque(maxlen=_SAMPLES_FOR_SPEED))
+        self._unlearned: Counter[str] = Counter()
+
+    def update(
+        self,
+        by_gateway: Mapping[str, Snapshot],
+        measurable: Collection[str],
+        now: float,
+        *,
+        complete: bool = True,
+    ) -> Traffic | None:
+        """`measurable` names the targets whose pods all match the spec. Others' samples are dropped."""
+        snapshots = by_gateway.values()
+        if not snapshots:
+            return None
+        if self._began is None:
+            self._began = self._updated = now
+
+        arrived, samples = 0, []
+        finished: dict[str, Counts] = {}
+        for gateway, snapshot in by_gateway.items():
+            new_arrivals, new_counts, new_samples = self._news(gateway, snapshot, now, now - self._began)
+            arrived += new_arrivals
+            samples += new_samples
+            for target, counts in new_counts.items():
+                finished[target] = finished.get(target, _NOTHING).plus(counts)
+        self._gateways = {
+            key: known for key, known in self._gateways.items() if now - known.heard_at < _FORGET_SECONDS
+        }
+        self._arrivals.add(arrived, now - self._updated)
+        self._updated = now
+        self._slide(finished.values(), samples, now)
+
+        in_flight: Counter[str] = Counter()
+        for snapshot in snapshots:
+            in_flight.update(snapshot.in_flight)
+        waiting = sum(snapshot.waiting for snapshot in snapshots)
+        previous_demand, self._demand = self._demand, waiting + in_flight.total()
+        return Traffic(
+            complete=complete,
+            rate=self._arrivals.rate,
+            rate_error=self._arrivals.error,
+            trend=self._arrivals.trend,
+            waiting=waiting,
+            in_flight=dict(in_flight),
+            demand=min(previous_demand, self._demand),
+            overdue=sum(snapshot.overdue for snapshot in snapshots),
+            idle_seconds=min(snapshot.idle_seconds for snapshot in snapshots),
+            recent=self._recent,
+            p95=self._p95,
+            arrived=arrived,
+            finished=finished,
+            samples=self._to_learn_from(samples, measurable),
+        )
+
+    def _news(
+        self, gateway: str, snapshot: Snapshot, now: float, watched: float
+    ) -> tuple[int, dict[str, Counts], list[Sample]]:
+        known = self._gateways.get(gateway)
+        self._gateways[gateway] = _Gateway(snapshot, now)
+        if known is None or known.snapshot.instance != snapshot.instance:
+            # An older gateway's totals cover a time that this window did not see.
+            young = snapshot.uptime <= min(watched, _WINDOW_SECONDS)
+            return (snapshot.arrivals, snapshot.counts, snapshot.samples) if young else (0, {}, [])
+        before = known.snapshot
+        counts = {
+            target: total.plus(before.counts.get(target, _NOTHING), -1)
+            for target, total in snapshot.counts.items()
+            if total != before.counts.get(target)
+        }
+        unseen = snapshot.sampled - before.sampled
+        return (
+            max(0, snapshot.arrivals - before.arrivals),
+            counts,
+            snapshot.samples[-unseen:] if unseen > 0 else [],
+        )
+
+    def _slide(self, finished: Collection[Counts], samples: list[Sample], now: float) -> None:
+        before = self._recent
+        for counts in finished:
+            self._finished.append((now, counts))
+            self._recent = self._recent.plus(counts)
+        self._answers.extend((now, sample) for sample in samples)
+        while self._finished:
+            at, oldest = self._finished[0]
+            enough = self._recent.total - oldest.total >= _WINDOW_REQUESTS
+            if now - at <= (_WINDOW_SECONDS if enough else _OLDEST_SECONDS):
+                break
+            self._finished.popleft()
+            self._recent = self._recent.plus(oldest, -1)
+        if self._recent is not before:
+            start = self._finished[0][0] if self._finished else math.inf
+            while self._answers and self._answers[0][0] < start:
+                self._answers.popleft()
+            self._p95 = Percentiles(
+                _p95([sample.latency for _, sample in self._answers]),
+                _p95([sample.first_token for _, sample in self._answers if sample.first_token is not None]),
+                _p95([sample.per_token for _, sample in self._answers if sample.per_token is not None]),
+            )
+
+    def _to_learn_from(
+        self, samples: list[Sample], measurable: Collection[str]
+    ) -> dict[str, Sequence[Sample]]:
+        for target in [target for target in self._samples if target not in measurable]:
+            del self._samples[target], self._unlearned[target]
+        for sample in samples:
+            if sample.target in measurable:
+                self._samples[sample.target].append(sample)
+                self._unlearned[sample.target] += 1
+        due = [target for target, kept in self._samples.items() if self._unlearned[target] > len(kept) // 16]
+        for target in due:
+            self._unlearned[target] = 0
+        return {target: tuple(self._samples[target]) for target in due}
+
+
+def _p95(values: list[float]) -> float | None:
+    return sorted(values)[math.ceil(0.95 * len(values)) - 1] if values else None
