@@ -28,7 +28,7 @@ test: $(INSTALLED) ## Run unit and controller tests; ARGS goes to pytest
 	$(BIN)/pytest tests $(ARGS)
 
 e2e: $(INSTALLED) ## Run scenarios on a cluster (needs Docker, or root on Linux); ARGS goes to pytest
-	$(E2E) run pytest e2e/scenarios $(ARGS)
+	$(E2E) run pytest e2e/scenarios --numprocesses=3 --maxschedchunk=1 $(ARGS)
 
 demo: $(INSTALLED) ## Watch a real model move from CPU to GPU and back (needs Docker, or root on Linux)
 	$(BIN)/python -m e2e.demo

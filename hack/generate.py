@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 import yaml
@@ -42,7 +43,7 @@ def generated_files() -> Iterator[tuple[Path, str]]:
     labels = {"pod-security.kubernetes.io/enforce": "restricted"}
     namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE, "labels": labels}}
     rendered = run(tools.path("helm"), "template", "infershift", CHART, "--namespace", NAMESPACE)
-    objects = [namespace, *filter(None, yaml.safe_load_all(rendered))]
+    objects: list[Any] = [namespace, *filter(None, yaml.safe_load_all(rendered))]
     for obj in objects:
         obj["metadata"].get("labels", {}).pop("app.kubernetes.io/managed-by", None)
     yield (

@@ -10,7 +10,7 @@ spec:
     p95: 4s
   placement:
     promoteAfter: 10s
-    demoteAfter: 45s
+    demoteAfter: 30s
   template:
     spec:
       securityContext:
@@ -52,6 +52,6 @@ spec:
   gpu:
     concurrency: 1
     maxReplicas: 2
-    targetQueueDepth: 2
+    targetQueueDepth: 8
     resources:
       limits: {cpu: 600m}

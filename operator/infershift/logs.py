@@ -1,6 +1,7 @@
 """One JSON object a line on standard error."""
 
 import logging
+import sys
 
 from pythonjsonlogger.orjson import OrjsonFormatter
 
@@ -17,3 +18,4 @@ def configure_logging(level: str) -> None:
     )
     logging.basicConfig(level=level.upper(), handlers=[handler])
     logging.captureWarnings(True)
+    sys.excepthook = lambda _, error, __: logging.critical("stopped by an error", exc_info=error)

@@ -10,8 +10,10 @@ from infershift.api.tiers import CPUTier, GPUTier
 
 SERVICE_NAME = "^[a-z]([-a-z0-9]*[a-z0-9])?$"
 _SERVER = "self.template.spec.containers[0]"
-_NO_SERVER = "!has(self.template.spec) || !has(self.template.spec.containers)"
- " || size(self.template.spec.containers) == 0"
+_NO_SERVER = (
+    "!has(self.template.spec) || !has(self.template.spec.containers)"
+    " || size(self.template.spec.containers) == 0"
+)
 
 
 class Latency(Model):
@@ -19,7 +21,7 @@ class Latency(Model):
         json_schema_extra=rules(
             rule(
                 "has(self.tolerance) || has(self.p95)"
- " || has(self.timeToFirstToken) || has(self.timePerOutputToken)",
+                " || has(self.timeToFirstToken) || has(self.timePerOutputToken)",
                 "give tolerance or a limit: p95, timeToFirstToken or timePerOutputToken",
             )
         )

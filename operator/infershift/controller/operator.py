@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 import kopf
 
@@ -39,6 +39,8 @@ async def run_operator(install: Install, namespaces: Sequence[str], host: str | 
                 registry=_registry(fleet),
                 settings=_settings(),
                 standalone=True,
+                # kopf would otherwise look up a user name, which the image's user does not have.
+                identity=cast(Any, "infershift"),
                 clusterwide=not namespaces,
                 namespaces=namespaces,
                 ready_flag=started,

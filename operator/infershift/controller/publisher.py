@@ -60,7 +60,11 @@ class Publisher:
         self._context.metrics.show(**self.subject, status=status)
 
     def announce(self, reason: str, message: str, kind: str = "Normal") -> None:
-        logger.info(message, extra=self.subject | {"reason": reason})
+        logger.log(
+            logging.INFO if kind == "Normal" else logging.WARNING,
+            message,
+            extra=self.subject | {"reason": reason},
+        )
         self._events.append((kind, reason, message))
 
     def warn(self, reason: str, message: str) -> None:

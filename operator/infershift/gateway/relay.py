@@ -1,12 +1,14 @@
 """Carries one request to a replica or another gateway, and its answer back, unchanged and unbuffered."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 import aiohttp
 from aiohttp import web
+from aiohttp.connector import Connection
 from multidict import CIMultiDict, CIMultiDictProxy
 from yarl import URL
 
@@ -15,6 +17,8 @@ from infershift.gateway.refusals import RefusalError
 from infershift.gateway.tokens import STREAM_TYPES, TokenCounter
 from infershift.routing.dispatcher import Ticket
 from infershift.routing.ledger import Ending
+
+logger = logging.getLogger(__name__)
 
 TARGET_HEADER = "X-Infershift-Target"
 MAX_HEADER_BYTES = 2**16
@@ -37,12 +41,27 @@ class NotReachedError(Exception):
     """No connection was made, so the request is safe to send elsewhere."""
 
 
+class _Upstream(aiohttp.ClientResponse):
+    """Never reuses a connection after a stream: llama-server closes it then, without saying so."""
+
+    async def start(self, connection: Connection) -> aiohttp.ClientResponse:
+        protocol = connection.protocol
+        await super().start(connection)
+        if protocol and self.content_type in STREAM_TYPES:
+            # A stream that arrived in one piece has put its connection back in the pool already.
+            if self.connection is None:
+                protocol.close()
+            protocol.force_close()
+        return self
+
+
 def upstream_session() -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_CONNECTION_SECONDS),
         timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
         cookie_jar=aiohttp.DummyCookieJar(),
         skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
+        response_class=_Upstream,
         auto_decompress=False,
         max_field_size=MAX_HEADER_BYTES,
     )
@@ -97,7 +116,8 @@ class Exchange:
         except TimeoutError:
             message = f"No complete answer came within {seconds:g}s (admission.requestTimeout)."
             return self._fail(Ending.DROPPED, RefusalError(504, "request_timeout", message))
-        except aiohttp.ClientError:
+        except aiohttp.ClientError as error:
+            logger.warning("an answer broke off", extra={"from": origin, "error": type(error).__name__})
             message = "The server broke off. It may have run the request, so that was not sent again."
             return self._fail(Ending.FAILED, RefusalError(502, "server_disconnected", message))
 
@@ -107,9 +127,6 @@ class Exchange:
             headers[TARGET_HEADER] = self.ticket.replica.target
         if upstream.content_type in STREAM_TYPES:
             self._counter = TokenCounter(upstream.content_type)
-            # Some servers close the connection after a stream without saying so.
-            if upstream.connection and upstream.connection.protocol:
-                upstream.connection.protocol.force_close()
         elif upstream.content.is_eof():
             self.ending = _ending_for(upstream.status)
             body = upstream.content.read_nowait()

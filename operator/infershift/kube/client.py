@@ -14,9 +14,9 @@ from infershift.kube.objects import Object
 
 FIELD_MANAGER = "infershift"
 _TIMEOUT = aiohttp.ClientTimeout(total=20)
-_WATCH_SECONDS = 240
-# Bookmarks come about once a minute, so a longer silence is a dead connection.
-_WATCH_TIMEOUT = aiohttp.ClientTimeout(total=_WATCH_SECONDS + 30, sock_connect=5, sock_read=90)
+# The server ends each watch after this long, so one that lasts longer is on a dead connection.
+_WATCH_SECONDS = 60
+_WATCH_TIMEOUT = aiohttp.ClientTimeout(total=_WATCH_SECONDS + 15, sock_connect=5)
 
 
 class ApiError(Exception):

@@ -23,7 +23,7 @@ _NON_ROOT_USER = 65532
 
 def authored_template(workload: Workload, target: str) -> Object:
     tier = workload.tiers[target]
-    template: Object = workload.spec.template.as_written()
+    template = workload.spec.template.as_written()
     server: Object = {"name": template["spec"]["containers"][0]["name"]}
     if tier.image is not None:
         server["image"] = tier.image
@@ -45,7 +45,7 @@ def authored_template(workload: Workload, target: str) -> Object:
         raise InvalidSpecError(
             f"{field}: remove the server's lifecycle.preStop: infershift sets that hook to drain it"
         )
-    return template
+    return dict(template)
 
 
 def model_pod_template(workload: Workload, target: str, install: Install) -> Object:

@@ -27,7 +27,9 @@ class Move:
     destination: str
     reason: Reason
     step: Step
+    # When the step began, and when the move did.
     since: float
+    began: float
 
 
 @dataclass(frozen=True, slots=True)

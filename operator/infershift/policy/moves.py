@@ -48,7 +48,7 @@ def advance_move(situation: Situation, move: Move) -> None:
         if _measured(situation, destination) or _silent(situation) or not source.allowed:
             _enter(situation, move, Step.STARTING)
     else:
-        _start(situation, move, source, destination)
+        _start(situation, move, destination)
 
 
 def is_return(situation: Situation, move: Move) -> bool:
@@ -57,33 +57,34 @@ def is_return(situation: Situation, move: Move) -> bool:
     return not targets[move.destination].is_gpu and targets[move.source].allowed
 
 
-def _start(situation: Situation, move: Move, source: TargetSpec, destination: TargetSpec) -> None:
-    replicas, wanted = situation.replicas(destination), situation.scale(destination).replicas
-    if not replicas.ready or not situation.may_shrink:
+def _start(situation: Situation, move: Move, destination: TargetSpec) -> None:
+    if not situation.replicas(destination).ready or not situation.may_shrink:
         return
-    returning = is_return(situation, move)
     if not _measured(situation, destination) and not _silent(situation):
-        if returning:
+        if is_return(situation, move):
             _enter(situation, move, Step.TRIAL)
             return
         # Sparse traffic needs no measuring: if one replica were too few, it would show.
         if situation.traffic and situation.traffic.rate * _SILENCE >= 10:
             return
-    # Once on GPU, CPU makes up for replicas that cannot start.
-    excused = 0 if returning else replicas.blocked
     # The size is only settled a decision after the step began or the speed became known.
-    if replicas.ready + excused >= wanted and situation.lasted(f"{destination.name} has {wanted}") > 0:
+    if _ready_for_load(situation, move, destination) and situation.lasted("destination is ready") > 0:
         _enter(situation, move, Step.SHIFTING)
+
+
+def _ready_for_load(situation: Situation, move: Move, destination: TargetSpec) -> bool:
+    replicas = situation.replicas(destination)
+    # Once on GPU, CPU makes up for replicas that cannot start.
+    excused = 0 if is_return(situation, move) else replicas.blocked
+    return replicas.ready > 0 and replicas.ready + excused >= situation.scale(destination).replicas
 
 
 def _shift(situation: Situation, move: Move, source: TargetSpec, destination: TargetSpec) -> None:
     proving = min(_PROVING_SECONDS, situation.spec.demote_after) if is_return(situation, move) else 0.0
-    serving = (
-        situation.observation.routes_confirmed
-        and situation.may_shrink
-        and situation.replicas(destination).ready
-    )
-    if serving and situation.lasted("shifted") >= proving:
+    confirmed = situation.observation.routes_confirmed and situation.may_shrink
+    if not _ready_for_load(situation, move, destination):
+        _enter(situation, move, Step.STARTING)
+    elif confirmed and situation.lasted("shifted") >= proving:
         ready = words.replicas(situation.replicas(destination).ready, destination.tier)
         message = f"all new requests now go to {ready}, and {source.tier} is released as it finishes its own"
         situation.record(source.tier, destination.tier, Reason.MOVE_FINISHED, message)
@@ -116,6 +117,10 @@ def _failure(situation: Situation, move: Move, destination: TargetSpec) -> str |
     deadline = {Step.TRIAL: _TRIAL_DEADLINE, Step.SHIFTING: _SHIFT_DEADLINE}.get(
         move.step, destination.start_timeout
     )
+    # Replicas that come and go send a move back a step, so the whole of it has a deadline too.
+    whole = 2 * destination.start_timeout + _TRIAL_DEADLINE + _SHIFT_DEADLINE
+    if situation.now - move.began > whole:
+        return f"the move did not finish within {words.duration(whole)}"
     if situation.now - move.since <= deadline:
         return None
     replicas = situation.replicas(destination)

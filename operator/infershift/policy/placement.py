@@ -78,6 +78,8 @@ def _begin_unless_backing_off(situation: Situation, destination: TargetSpec, why
 
 def _begin(situation: Situation, destination: TargetSpec, why: Why) -> None:
     home = situation.home
-    situation.stored.move = Move(home.name, destination.name, why.reason, Step.STARTING, situation.now)
+    situation.stored.move = Move(
+        home.name, destination.name, why.reason, Step.STARTING, situation.now, situation.now
+    )
     situation.memory.proven, situation.memory.bridging = (0, 0), False
     situation.record(home.tier, destination.tier, why.reason, why.message)

@@ -60,8 +60,8 @@ def pod_blocker(
         if clues.contested_claim:
             claim, holder = clues.contested_claim
             message = (
-                f"pod {name} needs the ReadWriteOnce volume {claim}, which pod {name_of(holder)} holds on node "
-                f"{holder['spec']['nodeName']}; use a shareable access mode, or a volume for each tier"
+                f"pod {name} needs the ReadWriteOnce volume {claim}, which pod {name_of(holder)} holds "
+                f"on node {holder['spec']['nodeName']}; use a shareable access mode, or a volume per tier"
             )
             return Blocker("VolumeConflict", message, name_of(holder) in map(name_of, outdated))
         if clues.volume_warning:
