@@ -47,7 +47,7 @@ class _Upstream(aiohttp.ClientResponse):
     async def start(self, connection: Connection) -> aiohttp.ClientResponse:
         protocol = connection.protocol
         await super().start(connection)
-        if protocol and self.content_type in STREAM_TYPES:
+        if protocol is not None and self.content_type in STREAM_TYPES:
             # A stream that arrived in one piece has put its connection back in the pool already.
             if self.connection is None:
                 protocol.close()

@@ -1,0 +1,108 @@
+from dataclasses import replace
+from itertools import chain
+
+import pytest
+
+from infershift.policy.decision import Reason
+from infershift.policy.observation import Replicas, Traffic
+from infershift.replay.hardware import Hardware
+from infershift.replay.simulation import Simulation
+from tests.policy.support import CPU, GPU, HARDWARE, decide_for, memory_at, run, simulate, spec_of
+
+ROOMY_GPU = replace(GPU, max_replicas=40)
+ROOMY_CPU = replace(CPU, max_replicas=40)
+
+
+def test_a_deep_queue_is_asked_for_in_one_decision():
+    spec = spec_of(replace(ROOMY_GPU, target_queue_depth=500))
+    traffic = Traffic(waiting=2500, in_flight={"gpu": 8}, demand=2508)
+    (decision,), _ = decide_for(1, spec, traffic, {"gpu": Replicas(live=1, ready=1)}, memory_at("gpu"))
+    assert decision.plans["gpu"].replicas == 5
+    assert "2508 requests" in decision.changes[0].message and "500 waiting" in decision.changes[0].message
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_a_load_step_becomes_a_replica_change_within_five_seconds(seed):
+    simulation = run(spec_of(ROOMY_GPU), [(1500, 4), (60, 20)], seed)
+    replicas = simulation.history.replicas("gpu")
+    assert replicas[1505] > replicas[1500] == 1
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_doubled_load_with_a_five_minute_start_overshoots_by_at_most_one(seed):
+    simulation = simulate(spec_of(ROOMY_GPU), [(300, 0), (2400, 14), (2400, 28)], seed)
+    replicas = simulation.run(5100).replicas("gpu")
+    assert replicas[2700] == 2
+    assert replicas[-1] == 4
+    assert max(replicas[2700:]) <= 5
+
+
+@pytest.mark.parametrize("rate", [0.2, 0.27, 0.6, 0.7, 1.1])
+def test_steady_load_near_a_replica_boundary_settles(rate):
+    simulation = run(spec_of(ROOMY_CPU), [(60, 0), (7200, rate)])
+    assert len([at for at, _ in simulation.history.changes if at > 1800]) <= 4
+    assert simulation.counts.met >= 0.95 * simulation.counts.total
+
+
+def test_a_ramp_is_met_before_it_arrives():
+    ramp = [(60, 2 + step) for step in range(25)]
+    simulation = run(spec_of(ROOMY_GPU), [(300, 0), (600, 2), *ramp])
+    assert simulation.counts.met >= 0.95 * simulation.counts.total
+
+
+def test_a_burst_then_silence_is_released_when_the_status_said():
+    simulation = Simulation(spec_of(ROOMY_CPU), HARDWARE, chain([(70.0, 1.0)], [(100.0, 1.0)] * 40))
+    history = simulation.run(600)
+    replicas = history.replicas("cpu")
+    assert max(replicas) > 1 and replicas[-1] == 1
+    released = int(history.times_of(Reason.SPARE_CAPACITY)[0])
+    assert history.decisions[released - 20].plans["cpu"].shrinks_at == released
+
+
+def test_a_backlog_from_a_cold_start_does_not_call_for_the_maximum():
+    simulation = run(spec_of(ROOMY_GPU), [(900, 3)])
+    assert max(simulation.history.replicas("gpu")) == 1
+
+
+def test_the_maximum_is_kept_and_reported():
+    simulation = run(spec_of(CPU), [(300, 5)])
+    assert max(simulation.history.replicas("cpu")) == 4
+    holds = {
+        decision.hold.reason: decision.hold.message
+        for decision in simulation.history.decisions
+        if decision.hold
+    }
+    assert "the spec allows no GPU" in holds[Reason.NO_FASTER_TIER]
+    assert "maxReplicas is 4" in holds[Reason.AT_MAX_REPLICAS]
+
+
+def test_batching_is_learned_and_used():
+    batching = replace(ROOMY_CPU, concurrency=12)
+    simulation = Simulation(
+        spec_of(batching, limit=30), {"cpu": Hardware(2.0, 0.1, 10)}, ((0.5 * n, 1.0) for n in range(2000))
+    )
+    assert simulation.run(1000).replicas("cpu")[-1] == 1
+
+
+@pytest.mark.parametrize(
+    "traffic", [None, Traffic(complete=False, idle_seconds=9999)], ids=["unknown", "partial"]
+)
+def test_missing_signals_remove_nothing(traffic):
+    spec = spec_of(CPU, replace(GPU, max_replicas=8), idle_after=60)
+    decisions, _ = decide_for(900, spec, traffic, {"gpu": Replicas(live=8, ready=8)}, memory_at("gpu"))
+    assert {(decision.placement, decision.plans["gpu"].replicas) for decision in decisions} == {("GPU", 8)}
+
+
+def test_partial_signals_still_add_capacity():
+    traffic = Traffic(complete=False, waiting=40, demand=48)
+    (decision,), _ = decide_for(
+        1, spec_of(GPU), traffic, {"gpu": Replicas(live=1, ready=1)}, memory_at("gpu")
+    )
+    assert decision.plans["gpu"].replicas == 3
+
+
+def test_a_restart_under_load_shrinks_nothing():
+    simulation = simulate(spec_of(GPU), [(300, 0), (3000, 20)])
+    before = simulation.run(2000).replicas("gpu")[-1]
+    simulation.restart_operator()
+    assert min(simulation.run(1000).replicas("gpu")[2000:]) == before == 3
