@@ -14,7 +14,7 @@ from tests.policy.support import CPU, GPU, run, spec_of
 
 
 def sample(seconds, crowd):
-    return Sample("cpu", 1.0, 1.0 + seconds, None, None, crowd)
+    return Sample("cpu", 1.0, 1.0 + seconds, None, None, crowd, crowd)
 
 
 def test_speed_and_slowdown_are_recovered_from_noisy_requests():
@@ -23,6 +23,13 @@ def test_speed_and_slowdown_are_recovered_from_noisy_requests():
     samples = [sample(2 * (1 + 0.25 * (crowd - 1)) * chance.uniform(0.7, 1.3), crowd) for crowd in crowds]
     speed = fit_speed(samples, Limits(latency=10), None)
     assert (speed.alone, speed.slowdown) == (pytest.approx(2, rel=0.1), pytest.approx(0.25, rel=0.2))
+
+
+@pytest.mark.parametrize("rate", [3, 8])
+def test_long_requests_gathering_a_crowd_do_not_pass_for_a_slowdown(rate):
+    fixed = replace(GPU, min_replicas=3, max_replicas=3)
+    speed = run(spec_of(fixed), [(300, 0), (1500, rate)]).memory.stored.learned["gpu"].speed
+    assert speed.slowdown == pytest.approx(0.1, abs=0.04)
 
 
 def test_a_replica_only_ever_seen_full_is_not_called_too_slow():

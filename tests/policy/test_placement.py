@@ -67,7 +67,7 @@ def test_more_cpu_is_tried_before_a_gpu():
 
 
 def test_a_request_too_slow_even_unqueued_moves_it_and_a_good_p95_does_not_bring_it_back():
-    simulation = run(spec_of(), [(5400, 0.1)], cpu={"alone": 15})
+    simulation = run(spec_of(), [(60, 0), (5400, 0.1)], cpu={"alone": 15})
     assert moves(simulation) == ["GPU"]
     assert "even with no queue" in message(simulation, Reason.LATENCY_OVER_LIMIT)
     assert Reason.CHEAPER_ON_CPU not in reasons(simulation)
@@ -127,7 +127,7 @@ def test_a_gpu_that_never_comes_is_retried_less_and_less_while_cpu_scales():
     assert third - second > second - first
     assert "no node has room" in message(simulation, Reason.MOVE_FAILED)
     assert (max(history.replicas("gpu")), history.replicas("cpu")[-1]) == (1, 4)
-    assert any(decision.hold and decision.hold.reason is Reason.BACKING_OFF for decision in history.decisions)
+    assert any(hold.reason is Reason.BACKING_OFF for decision in history.decisions for hold in decision.holds)
 
 
 def test_scarce_gpus_overflow_to_cpu_and_everything_is_cleaned_up():
@@ -166,7 +166,7 @@ def test_server_errors_are_no_reason_to_move():
     traffic = Traffic(rate=1, recent=Counts(met=10, errors=20), finished={"cpu": Counts(errors=1)})
     decisions, memory = decide_for(120, spec_of(), traffic, ONE_CPU, memory_at("cpu", cpu=TOO_SLOW))
     assert memory.stored.move is None or memory.stored.move.reason is Reason.CHEAPER_ON_GPU
-    assert decisions[0].hold.reason is Reason.SERVER_ERRORS
+    assert decisions[0].holds[0].reason is Reason.SERVER_ERRORS
 
 
 def test_too_few_requests_are_no_reason_to_move():

@@ -67,11 +67,7 @@ def test_a_backlog_from_a_cold_start_does_not_call_for_the_maximum():
 def test_the_maximum_is_kept_and_reported():
     simulation = run(spec_of(CPU), [(300, 5)])
     assert max(simulation.history.replicas("cpu")) == 4
-    holds = {
-        decision.hold.reason: decision.hold.message
-        for decision in simulation.history.decisions
-        if decision.hold
-    }
+    holds = {hold.reason: hold.message for hold in simulation.history.decisions[-1].holds}
     assert "the spec allows no GPU" in holds[Reason.NO_FASTER_TIER]
     assert "maxReplicas is 4" in holds[Reason.AT_MAX_REPLICAS]
 

@@ -61,7 +61,7 @@ def test_old_totals_are_not_news_but_a_restarted_gateways_are():
 def test_the_window_reaches_back_only_as_far_as_it_must():
     window = Window()
     window.update({"a": QUIET}, [], 0)
-    slow = Sample("cpu", 0, 9, None, None, 1)
+    slow = Sample("cpu", 0, 9, None, None, 1, 1)
     first = replace(QUIET, counts={"cpu": Counts(late=5)}, sampled=5, samples=[slow] * 5)
     window.update({"a": first}, [], 1)
     assert window.update({"a": first}, [], 600).p95.latency == 9

@@ -120,7 +120,7 @@ def _blocked(sight: Sight, decision: Decision, fault: Fault | None) -> Condition
     blockers = [
         found.blocker for found in (*sight.observation.replicas.values(), sight.gateways) if found.blocker
     ]
-    causes = [cause for cause in (fault, *blockers, decision.hold) if cause]
+    causes = [cause for cause in (fault, *blockers, *decision.holds) if cause]
     if not causes:
         return state("Blocked", "False", "NothingInTheWay", "Nothing is in the way.")
     messages = dict.fromkeys(map(_text, causes))

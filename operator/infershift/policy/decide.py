@@ -32,7 +32,9 @@ def decide(spec: PolicySpec, observation: Observation, memory: Memory, now: floa
     confirmed = observation.routes_confirmed and routes == memory.routes
     shrinks_at = {name: _size(situation, target, confirmed) for name, target in spec.targets.items()}
     plans = {name: plan_for(situation, target, shrinks_at[name]) for name, target in spec.targets.items()}
-    decision = Decision(_placement(situation), plans, routes, tuple(situation.changes), situation.hold)
+    decision = Decision(
+        _placement(situation), plans, routes, tuple(situation.changes), tuple(situation.holds)
+    )
     return decision, situation.memory
 
 

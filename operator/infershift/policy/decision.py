@@ -72,5 +72,5 @@ class Decision:
     plans: dict[str, Plan]
     routes: tuple[Route, ...]
     changes: tuple[Change, ...] = ()
-    # A change that is wanted and cannot be made.
-    hold: Why | None = None
+    # Changes that are wanted and cannot be made.
+    holds: tuple[Why, ...] = ()

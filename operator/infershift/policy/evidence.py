@@ -28,7 +28,7 @@ def cpu_falls_short(situation: Situation, cpu: TargetSpec, traffic: Traffic, ver
     if replicas.blocker:
         cause = f"more CPU replicas cannot start ({replicas.blocker.reason})"
     elif capacity is None:
-        if not replicas.ready:
+        if not replicas.ready or situation.lasted("cpu is unmeasured") < situation.spec.patience:
             return None
         cause = "CPU has finished almost no request"
     elif capacity.too_slow:

@@ -33,7 +33,7 @@ def _learn_speed(situation: Situation, target: TargetSpec) -> None:
     if known and len(samples) < min(known.samples, _SAMPLES_TO_REPLACE):
         return
     if len(samples) >= _LEAST_SAMPLES or samples[0].latency - samples[0].wait >= _LONG_REQUEST_SECONDS:
-        speed = fit_speed(samples, situation.spec.limits, known.slowdown if known else None)
+        speed = fit_speed(samples, situation.spec.limits, known)
         situation.remember(target, speed=speed, measured_at=round(situation.now), gpu_seconds_then=None)
 
 

@@ -12,6 +12,7 @@ from infershift.policy import words
 from infershift.policy.decision import Reason
 from infershift.policy.evidence import cpu_is_enough, gpu_is_cheaper
 from infershift.policy.memory import Move, Step
+from infershift.policy.scaling import queue_allowance
 from infershift.policy.situation import Situation
 from infershift.policy.spec import TargetSpec
 
@@ -84,13 +85,24 @@ def _shift(situation: Situation, move: Move, source: TargetSpec, destination: Ta
     confirmed = situation.observation.routes_confirmed and situation.may_shrink
     if not _ready_for_load(situation, move, destination):
         _enter(situation, move, Step.STARTING)
-    elif confirmed and situation.lasted("shifted") >= proving:
+    elif (
+        confirmed
+        and situation.lasted("shifted") >= proving
+        and not _falling_behind(situation, move, destination)
+    ):
         ready = words.replicas(situation.replicas(destination).ready, destination.tier)
         message = f"all new requests now go to {ready}, and {source.tier} is released as it finishes its own"
         situation.record(source.tier, destination.tier, Reason.MOVE_FINISHED, message)
         situation.stored.home, situation.stored.reason = destination.name, move.reason
         situation.remember(destination, failures=0, retry_at=0.0)
         _enter(situation, move, Step.DRAINING)
+
+
+def _falling_behind(situation: Situation, move: Move, destination: TargetSpec) -> bool:
+    allowed = situation.replicas(destination).ready * queue_allowance(situation, destination) / 2
+    return (
+        is_return(situation, move) and situation.traffic is not None and situation.traffic.waiting > allowed
+    )
 
 
 def _drain(situation: Situation, move: Move, source: TargetSpec) -> None:
@@ -108,9 +120,18 @@ def _failure(situation: Situation, move: Move, destination: TargetSpec) -> str |
         total += finished.total
         wrong += finished.errors if destination.is_gpu else finished.missed
         situation.memory.proven = total, wrong
+    if move.step is Step.SHIFTING and not destination.is_gpu and situation.traffic:
+        late = min(
+            situation.traffic.overdue,
+            situation.traffic.waiting + situation.traffic.in_flight.get(destination.name, 0),
+        )
+        total, wrong = total + late, wrong + late
     # Errors may be the requests' own. A GPU is blamed only if most of them fail there.
     tolerated = 0.5 if destination.is_gpu else 2 * situation.spec.miss_budget
     if wrong >= _LEAST_FAILURES and wrong > tolerated * total:
+        # What was learned there promised better, so the next try starts with a trial.
+        if move.step is Step.SHIFTING:
+            situation.remember(destination, speed=None)
         how = "failed" if destination.is_gpu else "missed the limits"
         return f"{wrong} of {total} requests on {destination.tier} {how}"
 

@@ -26,7 +26,7 @@ class Situation:
         self.cpu = spec.allowed_target(gpu=False)
         self.gpu = spec.allowed_target(gpu=True)
         self.changes: list[Change] = []
-        self.hold: Why | None = None
+        self.holds: list[Why] = []
         # A timer that this decision does not keep running starts again.
         self._timers, self.memory.timers = self.memory.timers, {}
 
@@ -103,7 +103,7 @@ class Situation:
             scale.replicas = replicas
 
     def block(self, reason: Reason, message: str) -> None:
-        self.hold = self.hold or Why(reason, sentence(message))
+        self.holds.append(Why(reason, sentence(message)))
 
 
 def sentence(clause: str) -> str:

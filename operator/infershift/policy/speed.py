@@ -3,17 +3,20 @@
 With n requests on a replica, each takes `1 + slowdown * (n - 1)` times as long as it would alone.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean, linear_regression
+from statistics import fmean
 
 from infershift.routing.snapshot import Sample
 from infershift.routing.table import Limits
 
 # Fewer requests can size a tier, but not choose one.
 _TRUSTED_SAMPLES = 8
-# How much the crowd must vary, as a sum of squares relative to its size, for its effect to show.
-_ENOUGH_SPREAD = 4.0
+# Speed is fitted again once this share of the requests is new.
+REFIT_SHARE = 1 / 16
+_LEAST_CERTAINTY = 9.0
+_LEAST_NOISE = 0.01
 _MARGIN = 1.1
 _SHORTEST = 1e-5
 
@@ -28,6 +31,8 @@ class Speed:
     typical_strain: float
     tail_strain: float
     samples: int
+    # One over the variance of `slowdown`; 0 while that is a guess.
+    certainty: float = 0.0
 
     @property
     def trusted(self) -> bool:
@@ -52,17 +57,10 @@ class Speed:
         )
 
 
-def fit_speed(samples: Sequence[Sample], limits: Limits, known_slowdown: float | None) -> Speed:
+def fit_speed(samples: Sequence[Sample], limits: Limits, known: Speed | None) -> Speed:
     seconds = [max(_SHORTEST, sample.latency - sample.wait) for sample in samples]
     others = [sample.crowd - 1 for sample in samples]
-    slowdown, mean_others = known_slowdown, fmean(others)
-    if sum((count - mean_others) ** 2 for count in others) >= _ENOUGH_SPREAD * max(1.0, mean_others**2):
-        slope, intercept = linear_regression(others, seconds)
-        slowdown = round(min(1.0, max(0.0, slope / intercept)), 3) if intercept > 0 else 1.0
-    elif slowdown is None and mean_others > 0.5:
-        # Only ever seen crowded. Blaming the crowd gets replicas added, which shows the truth.
-        slowdown = 1.0
-
+    slowdown, certainty = _fit_slowdown(samples, seconds, others, known)
     stretches = [1 + (slowdown or 0.0) * count for count in others]
     strains = sorted(
         _strain(sample, limits) / stretch for sample, stretch in zip(samples, stretches, strict=True)
@@ -73,7 +71,55 @@ def fit_speed(samples: Sequence[Sample], limits: Limits, known_slowdown: float |
         typical_strain=_rounded(strains[(len(strains) - 1) // 2]),
         tail_strain=_rounded(strains[int(0.95 * (len(strains) - 1))]),
         samples=len(samples),
+        certainty=_rounded(certainty),
     )
+
+
+def _fit_slowdown(
+    samples: Sequence[Sample], seconds: list[float], others: list[float], known: Speed | None
+) -> tuple[float | None, float]:
+    """Blends what these requests show with what was known, each by its certainty."""
+    if known and known.slowdown is not None and known.certainty:
+        estimate, certainty = _improve(known.slowdown, samples, seconds, others)
+        # Successive fits share most of their requests.
+        certainty *= max(REFIT_SHARE, 1 / len(samples))
+        total = known.certainty + certainty
+        slowdown = _clamp((known.slowdown * known.certainty + estimate * certainty) / total)
+        # Never surer than a tenth, so that it can follow a change.
+        return slowdown, min(total, (0.1 * slowdown + 0.002) ** -2)
+
+    slowdown, certainty = 0.0, 0.0
+    for _ in range(5):
+        estimate, certainty = _improve(slowdown, samples, seconds, others)
+        slowdown = _clamp(estimate)
+    if certainty >= _LEAST_CERTAINTY:
+        return slowdown, certainty
+    # If it was only ever seen crowded, blaming the crowd gets replicas added, which shows the truth.
+    return (1.0 if fmean(others) > 0.5 or (known and known.slowdown) else None), 0.0
+
+
+def _improve(
+    slowdown: float, samples: Sequence[Sample], seconds: list[float], others: list[float]
+) -> tuple[float, float]:
+    """One Newton step, and its certainty.
+
+    Long requests gather a crowd, so time against crowd would overstate the slowdown. But a request's
+    size owes nothing to the crowd that it found: the right slowdown leaves those two unrelated.
+    """
+    mean_found = fmean([sample.crowd_found for sample in samples])
+    found = [sample.crowd_found - mean_found for sample in samples]
+    sizes = [math.log(time / (1 + slowdown * count)) for time, count in zip(seconds, others, strict=True)]
+    slope = sum(crowd * count / (1 + slowdown * count) for crowd, count in zip(found, others, strict=True))
+    if slope < 1e-6:
+        return slowdown, 0.0
+    mean_size = fmean(sizes)
+    noise = max(_LEAST_NOISE, fmean([(size - mean_size) ** 2 for size in sizes]))
+    related = sum(crowd * size for crowd, size in zip(found, sizes, strict=True))
+    return slowdown + related / slope, slope**2 / (noise * sum(crowd**2 for crowd in found))
+
+
+def _clamp(slowdown: float) -> float:
+    return round(min(1.0, max(0.0, slowdown)), 4)
 
 
 def _strain(sample: Sample, limits: Limits) -> float:

@@ -41,6 +41,7 @@ class Ticket(Generic[Caller]):
     first_byte: float | None = None
     request_seconds_at_start: float = 0.0
     crowd: float = 1.0
+    crowd_found: int = 1
 
 
 class Dispatcher(Generic[Caller]):
@@ -76,6 +77,7 @@ class Dispatcher(Generic[Caller]):
             replica.last_turn = self._turn
             ticket.replica, ticket.started = replica, now
             ticket.request_seconds_at_start = replica.count(+1, now)
+            ticket.crowd_found = replica.in_flight
             self.running.add(ticket)
             started.append(ticket)
         return started

@@ -91,6 +91,7 @@ class Ledger:
             first_token=first_byte - ticket.arrived if has_first_token else None,
             per_token=(now - first_byte) / (tokens - 1) if tokens > 1 else None,
             crowd=ticket.crowd,
+            crowd_found=ticket.crowd_found,
         )
 
     def _judge(self, sample: Sample, counts: Counts) -> None:

@@ -63,6 +63,8 @@ class Sample:
     per_token: Seconds | None
     # The mean number of requests on its replica while it ran, itself included.
     crowd: Annotated[float, Interval(ge=1, le=1e5)]
+    # How many were there when it began, itself included.
+    crowd_found: Gauge
 
 
 @dataclass(slots=True)

@@ -52,12 +52,13 @@ class ArrivalRate:
 
     @property
     def trend(self) -> float:
-        """Growth in the rate per second. It takes three rises in a row, which a single step cannot give."""
+        """Growth in the rate per second. It takes three like rises in a row, which a step cannot give."""
         if len(self._totals) <= 4 * _TREND_SECONDS:
             return 0.0
         counts = [self._count(_TREND_SECONDS, back * _TREND_SECONDS) for back in range(4)]
-        rise = min(counts[index] - counts[index + 1] for index in range(3))
-        return rise / _TREND_SECONDS**2 if rise > math.sqrt(self._dispersion * counts[0]) else 0.0
+        least, _, most = sorted(counts[index] - counts[index + 1] for index in range(3))
+        steady = least > max(math.sqrt(self._dispersion * counts[0]), most / 4)
+        return least / _TREND_SECONDS**2 if steady else 0.0
 
     @property
     def _dispersion(self) -> float:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from infershift.policy.observation import Percentiles, Traffic
+from infershift.policy.speed import REFIT_SHARE
 from infershift.routing.snapshot import Counts, Sample, Snapshot
 from infershift.signals.arrivals import ArrivalRate
 
@@ -146,7 +147,11 @@ class Window:
             if sample.target in measurable:
                 self._samples[sample.target].append(sample)
                 self._unlearned[sample.target] += 1
-        due = [target for target, kept in self._samples.items() if self._unlearned[target] > len(kept) // 16]
+        due = [
+            target
+            for target, kept in self._samples.items()
+            if self._unlearned[target] > len(kept) * REFIT_SHARE
+        ]
         for target in due:
             self._unlearned[target] = 0
         return {target: tuple(self._samples[target]) for target in due}
