@@ -160,6 +160,22 @@ spec:
                               minLength: 1
                               type: string
                               description: The container's image.
+                            env:
+                              description: Its environment.
+                              items:
+                                properties:
+                                  name:
+                                    description: The variable's name.
+                                    minLength: 1
+                                    type: string
+                                  value:
+                                    type: string
+                                    description: Its value. `valueFrom` works as in any pod.
+                                required:
+                                - name
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
                             ports:
                               description: The ports that it listens on.
                               items:
@@ -172,6 +188,13 @@ spec:
                                     x-kubernetes-validations:
                                     - message: this port belongs to the drain sidecar
                                       rule: self != 19099
+                                  protocol:
+                                    enum:
+                                    - TCP
+                                    - UDP
+                                    - SCTP
+                                    type: string
+                                    description: Unset, it is TCP.
                                 required:
                                 - containerPort
                                 type: object
@@ -195,9 +218,17 @@ spec:
                                     nvidia.com/gpu:
                                       x-kubernetes-int-or-string: true
                                       description: Refused here. Use spec.gpu.count.
+                                      x-kubernetes-validations:
+                                      - message: 'GPU resources are refused here: the gpu tier asks for them, through
+                                          spec.gpu.count'
+                                        rule: 'false'
                                     amd.com/gpu:
                                       x-kubernetes-int-or-string: true
                                       description: Refused here.
+                                      x-kubernetes-validations:
+                                      - message: 'GPU resources are refused here: the gpu tier asks for them, through
+                                          spec.gpu.count'
+                                        rule: 'false'
                                   type: object
                                   description: What the scheduler reserves.
                                   x-kubernetes-preserve-unknown-fields: true
@@ -216,9 +247,17 @@ spec:
                                     nvidia.com/gpu:
                                       x-kubernetes-int-or-string: true
                                       description: Refused here. Use spec.gpu.count.
+                                      x-kubernetes-validations:
+                                      - message: 'GPU resources are refused here: the gpu tier asks for them, through
+                                          spec.gpu.count'
+                                        rule: 'false'
                                     amd.com/gpu:
                                       x-kubernetes-int-or-string: true
                                       description: Refused here.
+                                      x-kubernetes-validations:
+                                      - message: 'GPU resources are refused here: the gpu tier asks for them, through
+                                          spec.gpu.count'
+                                        rule: 'false'
                                   type: object
                                   description: The most that may be used.
                                   x-kubernetes-preserve-unknown-fields: true
@@ -256,6 +295,22 @@ spec:
                               minLength: 1
                               type: string
                               description: The container's image.
+                            env:
+                              description: Its environment.
+                              items:
+                                properties:
+                                  name:
+                                    description: The variable's name.
+                                    minLength: 1
+                                    type: string
+                                  value:
+                                    type: string
+                                    description: Its value. `valueFrom` works as in any pod.
+                                required:
+                                - name
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
                             ports:
                               description: The ports that it listens on.
                               items:
@@ -268,6 +323,13 @@ spec:
                                     x-kubernetes-validations:
                                     - message: this port belongs to the drain sidecar
                                       rule: self != 19099
+                                  protocol:
+                                    enum:
+                                    - TCP
+                                    - UDP
+                                    - SCTP
+                                    type: string
+                                    description: Unset, it is TCP.
                                 required:
                                 - containerPort
                                 type: object
@@ -291,9 +353,17 @@ spec:
                                     nvidia.com/gpu:
                                       x-kubernetes-int-or-string: true
                                       description: Refused here. Use spec.gpu.count.
+                                      x-kubernetes-validations:
+                                      - message: 'GPU resources are refused here: the gpu tier asks for them, through
+                                          spec.gpu.count'
+                                        rule: 'false'
                                     amd.com/gpu:
                                       x-kubernetes-int-or-string: true
                                       description: Refused here.
+                                      x-kubernetes-validations:
+                                      - message: 'GPU resources are refused here: the gpu tier asks for them, through
+                                          spec.gpu.count'
+                                        rule: 'false'
                                   type: object
                                   description: What the scheduler reserves.
                                   x-kubernetes-preserve-unknown-fields: true
@@ -312,9 +382,17 @@ spec:
                                     nvidia.com/gpu:
                                       x-kubernetes-int-or-string: true
                                       description: Refused here. Use spec.gpu.count.
+                                      x-kubernetes-validations:
+                                      - message: 'GPU resources are refused here: the gpu tier asks for them, through
+                                          spec.gpu.count'
+                                        rule: 'false'
                                     amd.com/gpu:
                                       x-kubernetes-int-or-string: true
                                       description: Refused here.
+                                      x-kubernetes-validations:
+                                      - message: 'GPU resources are refused here: the gpu tier asks for them, through
+                                          spec.gpu.count'
+                                        rule: 'false'
                                   type: object
                                   description: The most that may be used.
                                   x-kubernetes-preserve-unknown-fields: true
@@ -336,6 +414,20 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                         maxItems: 16
                         type: array
+                      securityContext:
+                        type: object
+                        description: The pod's security settings, which infershift leaves as they are.
+                        x-kubernetes-preserve-unknown-fields: true
+                      tolerations:
+                        description: Taints that the pod tolerates. GPU pods also get nvidia.com/gpu.
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: array
+                      terminationGracePeriodSeconds:
+                        minimum: 0
+                        type: integer
+                        description: For model pods, it is raised if need be to cover admission.requestTimeout.
                     type: object
                     description: A pod spec. Fields that are not listed here pass through unchanged.
                     x-kubernetes-preserve-unknown-fields: true
@@ -421,9 +513,15 @@ spec:
                           nvidia.com/gpu:
                             x-kubernetes-int-or-string: true
                             description: Refused here. Use spec.gpu.count.
+                            x-kubernetes-validations:
+                            - message: 'GPU resources are refused here: the gpu tier asks for them, through spec.gpu.count'
+                              rule: 'false'
                           amd.com/gpu:
                             x-kubernetes-int-or-string: true
                             description: Refused here.
+                            x-kubernetes-validations:
+                            - message: 'GPU resources are refused here: the gpu tier asks for them, through spec.gpu.count'
+                              rule: 'false'
                         type: object
                         description: What the scheduler reserves.
                         x-kubernetes-preserve-unknown-fields: true
@@ -442,9 +540,15 @@ spec:
                           nvidia.com/gpu:
                             x-kubernetes-int-or-string: true
                             description: Refused here. Use spec.gpu.count.
+                            x-kubernetes-validations:
+                            - message: 'GPU resources are refused here: the gpu tier asks for them, through spec.gpu.count'
+                              rule: 'false'
                           amd.com/gpu:
                             x-kubernetes-int-or-string: true
                             description: Refused here.
+                            x-kubernetes-validations:
+                            - message: 'GPU resources are refused here: the gpu tier asks for them, through spec.gpu.count'
+                              rule: 'false'
                         type: object
                         description: The most that may be used.
                         x-kubernetes-preserve-unknown-fields: true
@@ -488,6 +592,22 @@ spec:
                                   minLength: 1
                                   type: string
                                   description: The container's image.
+                                env:
+                                  description: Its environment.
+                                  items:
+                                    properties:
+                                      name:
+                                        description: The variable's name.
+                                        minLength: 1
+                                        type: string
+                                      value:
+                                        type: string
+                                        description: Its value. `valueFrom` works as in any pod.
+                                    required:
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type: array
                                 ports:
                                   description: The ports that it listens on.
                                   items:
@@ -500,6 +620,13 @@ spec:
                                         x-kubernetes-validations:
                                         - message: this port belongs to the drain sidecar
                                           rule: self != 19099
+                                      protocol:
+                                        enum:
+                                        - TCP
+                                        - UDP
+                                        - SCTP
+                                        type: string
+                                        description: Unset, it is TCP.
                                     required:
                                     - containerPort
                                     type: object
@@ -523,9 +650,17 @@ spec:
                                         nvidia.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here. Use spec.gpu.count.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                         amd.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                       type: object
                                       description: What the scheduler reserves.
                                       x-kubernetes-preserve-unknown-fields: true
@@ -544,9 +679,17 @@ spec:
                                         nvidia.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here. Use spec.gpu.count.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                         amd.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                       type: object
                                       description: The most that may be used.
                                       x-kubernetes-preserve-unknown-fields: true
@@ -584,6 +727,22 @@ spec:
                                   minLength: 1
                                   type: string
                                   description: The container's image.
+                                env:
+                                  description: Its environment.
+                                  items:
+                                    properties:
+                                      name:
+                                        description: The variable's name.
+                                        minLength: 1
+                                        type: string
+                                      value:
+                                        type: string
+                                        description: Its value. `valueFrom` works as in any pod.
+                                    required:
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type: array
                                 ports:
                                   description: The ports that it listens on.
                                   items:
@@ -596,6 +755,13 @@ spec:
                                         x-kubernetes-validations:
                                         - message: this port belongs to the drain sidecar
                                           rule: self != 19099
+                                      protocol:
+                                        enum:
+                                        - TCP
+                                        - UDP
+                                        - SCTP
+                                        type: string
+                                        description: Unset, it is TCP.
                                     required:
                                     - containerPort
                                     type: object
@@ -619,9 +785,17 @@ spec:
                                         nvidia.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here. Use spec.gpu.count.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                         amd.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                       type: object
                                       description: What the scheduler reserves.
                                       x-kubernetes-preserve-unknown-fields: true
@@ -640,9 +814,17 @@ spec:
                                         nvidia.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here. Use spec.gpu.count.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                         amd.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                       type: object
                                       description: The most that may be used.
                                       x-kubernetes-preserve-unknown-fields: true
@@ -664,6 +846,20 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                             maxItems: 16
                             type: array
+                          securityContext:
+                            type: object
+                            description: The pod's security settings, which infershift leaves as they are.
+                            x-kubernetes-preserve-unknown-fields: true
+                          tolerations:
+                            description: Taints that the pod tolerates. GPU pods also get nvidia.com/gpu.
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            type: array
+                          terminationGracePeriodSeconds:
+                            minimum: 0
+                            type: integer
+                            description: For model pods, it is raised if need be to cover admission.requestTimeout.
                         type: object
                         description: A pod spec. Fields that are not listed here pass through unchanged.
                         x-kubernetes-preserve-unknown-fields: true
@@ -827,6 +1023,22 @@ spec:
                                   minLength: 1
                                   type: string
                                   description: The container's image.
+                                env:
+                                  description: Its environment.
+                                  items:
+                                    properties:
+                                      name:
+                                        description: The variable's name.
+                                        minLength: 1
+                                        type: string
+                                      value:
+                                        type: string
+                                        description: Its value. `valueFrom` works as in any pod.
+                                    required:
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type: array
                                 ports:
                                   description: The ports that it listens on.
                                   items:
@@ -839,6 +1051,13 @@ spec:
                                         x-kubernetes-validations:
                                         - message: this port belongs to the drain sidecar
                                           rule: self != 19099
+                                      protocol:
+                                        enum:
+                                        - TCP
+                                        - UDP
+                                        - SCTP
+                                        type: string
+                                        description: Unset, it is TCP.
                                     required:
                                     - containerPort
                                     type: object
@@ -917,6 +1136,22 @@ spec:
                                   minLength: 1
                                   type: string
                                   description: The container's image.
+                                env:
+                                  description: Its environment.
+                                  items:
+                                    properties:
+                                      name:
+                                        description: The variable's name.
+                                        minLength: 1
+                                        type: string
+                                      value:
+                                        type: string
+                                        description: Its value. `valueFrom` works as in any pod.
+                                    required:
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type: array
                                 ports:
                                   description: The ports that it listens on.
                                   items:
@@ -929,6 +1164,13 @@ spec:
                                         x-kubernetes-validations:
                                         - message: this port belongs to the drain sidecar
                                           rule: self != 19099
+                                      protocol:
+                                        enum:
+                                        - TCP
+                                        - UDP
+                                        - SCTP
+                                        type: string
+                                        description: Unset, it is TCP.
                                     required:
                                     - containerPort
                                     type: object
@@ -991,6 +1233,20 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                             maxItems: 16
                             type: array
+                          securityContext:
+                            type: object
+                            description: The pod's security settings, which infershift leaves as they are.
+                            x-kubernetes-preserve-unknown-fields: true
+                          tolerations:
+                            description: Taints that the pod tolerates. GPU pods also get nvidia.com/gpu.
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            type: array
+                          terminationGracePeriodSeconds:
+                            minimum: 0
+                            type: integer
+                            description: For model pods, it is raised if need be to cover admission.requestTimeout.
                         type: object
                         description: A pod spec. Fields that are not listed here pass through unchanged.
                         x-kubernetes-preserve-unknown-fields: true
@@ -1144,6 +1400,22 @@ spec:
                                   minLength: 1
                                   type: string
                                   description: The container's image.
+                                env:
+                                  description: Its environment.
+                                  items:
+                                    properties:
+                                      name:
+                                        description: The variable's name.
+                                        minLength: 1
+                                        type: string
+                                      value:
+                                        type: string
+                                        description: Its value. `valueFrom` works as in any pod.
+                                    required:
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type: array
                                 ports:
                                   description: The ports that it listens on.
                                   items:
@@ -1156,6 +1428,13 @@ spec:
                                         x-kubernetes-validations:
                                         - message: this port belongs to the drain sidecar
                                           rule: self != 19099
+                                      protocol:
+                                        enum:
+                                        - TCP
+                                        - UDP
+                                        - SCTP
+                                        type: string
+                                        description: Unset, it is TCP.
                                     required:
                                     - containerPort
                                     type: object
@@ -1179,9 +1458,17 @@ spec:
                                         nvidia.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here. Use spec.gpu.count.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                         amd.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                       type: object
                                       description: What the scheduler reserves.
                                       x-kubernetes-preserve-unknown-fields: true
@@ -1200,9 +1487,17 @@ spec:
                                         nvidia.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here. Use spec.gpu.count.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                         amd.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                       type: object
                                       description: The most that may be used.
                                       x-kubernetes-preserve-unknown-fields: true
@@ -1240,6 +1535,22 @@ spec:
                                   minLength: 1
                                   type: string
                                   description: The container's image.
+                                env:
+                                  description: Its environment.
+                                  items:
+                                    properties:
+                                      name:
+                                        description: The variable's name.
+                                        minLength: 1
+                                        type: string
+                                      value:
+                                        type: string
+                                        description: Its value. `valueFrom` works as in any pod.
+                                    required:
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type: array
                                 ports:
                                   description: The ports that it listens on.
                                   items:
@@ -1252,6 +1563,13 @@ spec:
                                         x-kubernetes-validations:
                                         - message: this port belongs to the drain sidecar
                                           rule: self != 19099
+                                      protocol:
+                                        enum:
+                                        - TCP
+                                        - UDP
+                                        - SCTP
+                                        type: string
+                                        description: Unset, it is TCP.
                                     required:
                                     - containerPort
                                     type: object
@@ -1275,9 +1593,17 @@ spec:
                                         nvidia.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here. Use spec.gpu.count.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                         amd.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                       type: object
                                       description: What the scheduler reserves.
                                       x-kubernetes-preserve-unknown-fields: true
@@ -1296,9 +1622,17 @@ spec:
                                         nvidia.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here. Use spec.gpu.count.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                         amd.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                       type: object
                                       description: The most that may be used.
                                       x-kubernetes-preserve-unknown-fields: true
@@ -1320,6 +1654,20 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                             maxItems: 16
                             type: array
+                          securityContext:
+                            type: object
+                            description: The pod's security settings, which infershift leaves as they are.
+                            x-kubernetes-preserve-unknown-fields: true
+                          tolerations:
+                            description: Taints that the pod tolerates. GPU pods also get nvidia.com/gpu.
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            type: array
+                          terminationGracePeriodSeconds:
+                            minimum: 0
+                            type: integer
+                            description: For model pods, it is raised if need be to cover admission.requestTimeout.
                         type: object
                         description: A pod spec. Fields that are not listed here pass through unchanged.
                         x-kubernetes-preserve-unknown-fields: true

@@ -128,12 +128,12 @@ def play(workload: Workload, client: LoadClient) -> None:
         "Traffic rises: CPU misses the p95",
         lambda status: status["placement"] == "GPU" and "move" not in status,
     )
-    load(callers=12)
-    screen.follow(
-        "Twelve callers at once: the queue calls for a second GPU replica", settled("GPU", "2/2"), 25
-    )
     load(rate=0.8)
-    screen.follow("Traffic falls: one GPU replica is enough", settled("GPU", "1/1"))
+    screen.follow("Traffic eases: one GPU replica is enough", settled("GPU", "1/1"))
+    load(callers=12)
+    screen.follow("Twelve callers at once: the queue calls for a second", settled("GPU", "2/2"), 20)
+    load(rate=0.8)
+    screen.follow("Traffic falls: it scales in", settled("GPU", "1/1"))
     load(rate=0.1)
     screen.follow("Traffic is light again: back to CPU", settled("CPU", "0/0"))
 

@@ -179,6 +179,22 @@ spec:
                               minLength: 1
                               type: string
                               description: The container's image.
+                            env:
+                              description: Its environment.
+                              items:
+                                properties:
+                                  name:
+                                    description: The variable's name.
+                                    minLength: 1
+                                    type: string
+                                  value:
+                                    type: string
+                                    description: Its value. `valueFrom` works as in any pod.
+                                required:
+                                - name
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
                             ports:
                               description: The ports that it listens on.
                               items:
@@ -191,6 +207,13 @@ spec:
                                     x-kubernetes-validations:
                                     - message: this port belongs to the drain sidecar
                                       rule: self != 19099
+                                  protocol:
+                                    enum:
+                                    - TCP
+                                    - UDP
+                                    - SCTP
+                                    type: string
+                                    description: Unset, it is TCP.
                                 required:
                                 - containerPort
                                 type: object
@@ -214,9 +237,17 @@ spec:
                                     nvidia.com/gpu:
                                       x-kubernetes-int-or-string: true
                                       description: Refused here. Use spec.gpu.count.
+                                      x-kubernetes-validations:
+                                      - message: 'GPU resources are refused here: the gpu tier asks for them, through
+                                          spec.gpu.count'
+                                        rule: 'false'
                                     amd.com/gpu:
                                       x-kubernetes-int-or-string: true
                                       description: Refused here.
+                                      x-kubernetes-validations:
+                                      - message: 'GPU resources are refused here: the gpu tier asks for them, through
+                                          spec.gpu.count'
+                                        rule: 'false'
                                   type: object
                                   description: What the scheduler reserves.
                                   x-kubernetes-preserve-unknown-fields: true
@@ -235,9 +266,17 @@ spec:
                                     nvidia.com/gpu:
                                       x-kubernetes-int-or-string: true
                                       description: Refused here. Use spec.gpu.count.
+                                      x-kubernetes-validations:
+                                      - message: 'GPU resources are refused here: the gpu tier asks for them, through
+                                          spec.gpu.count'
+                                        rule: 'false'
                                     amd.com/gpu:
                                       x-kubernetes-int-or-string: true
                                       description: Refused here.
+                                      x-kubernetes-validations:
+                                      - message: 'GPU resources are refused here: the gpu tier asks for them, through
+                                          spec.gpu.count'
+                                        rule: 'false'
                                   type: object
                                   description: The most that may be used.
                                   x-kubernetes-preserve-unknown-fields: true
@@ -275,6 +314,22 @@ spec:
                               minLength: 1
                               type: string
                               description: The container's image.
+                            env:
+                              description: Its environment.
+                              items:
+                                properties:
+                                  name:
+                                    description: The variable's name.
+                                    minLength: 1
+                                    type: string
+                                  value:
+                                    type: string
+                                    description: Its value. `valueFrom` works as in any pod.
+                                required:
+                                - name
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
                             ports:
                               description: The ports that it listens on.
                               items:
@@ -287,6 +342,13 @@ spec:
                                     x-kubernetes-validations:
                                     - message: this port belongs to the drain sidecar
                                       rule: self != 19099
+                                  protocol:
+                                    enum:
+                                    - TCP
+                                    - UDP
+                                    - SCTP
+                                    type: string
+                                    description: Unset, it is TCP.
                                 required:
                                 - containerPort
                                 type: object
@@ -310,9 +372,17 @@ spec:
                                     nvidia.com/gpu:
                                       x-kubernetes-int-or-string: true
                                       description: Refused here. Use spec.gpu.count.
+                                      x-kubernetes-validations:
+                                      - message: 'GPU resources are refused here: the gpu tier asks for them, through
+                                          spec.gpu.count'
+                                        rule: 'false'
                                     amd.com/gpu:
                                       x-kubernetes-int-or-string: true
                                       description: Refused here.
+                                      x-kubernetes-validations:
+                                      - message: 'GPU resources are refused here: the gpu tier asks for them, through
+                                          spec.gpu.count'
+                                        rule: 'false'
                                   type: object
                                   description: What the scheduler reserves.
                                   x-kubernetes-preserve-unknown-fields: true
@@ -331,9 +401,17 @@ spec:
                                     nvidia.com/gpu:
                                       x-kubernetes-int-or-string: true
                                       description: Refused here. Use spec.gpu.count.
+                                      x-kubernetes-validations:
+                                      - message: 'GPU resources are refused here: the gpu tier asks for them, through
+                                          spec.gpu.count'
+                                        rule: 'false'
                                     amd.com/gpu:
                                       x-kubernetes-int-or-string: true
                                       description: Refused here.
+                                      x-kubernetes-validations:
+                                      - message: 'GPU resources are refused here: the gpu tier asks for them, through
+                                          spec.gpu.count'
+                                        rule: 'false'
                                   type: object
                                   description: The most that may be used.
                                   x-kubernetes-preserve-unknown-fields: true
@@ -355,6 +433,20 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                         maxItems: 16
                         type: array
+                      securityContext:
+                        type: object
+                        description: The pod's security settings, which infershift leaves as they are.
+                        x-kubernetes-preserve-unknown-fields: true
+                      tolerations:
+                        description: Taints that the pod tolerates. GPU pods also get nvidia.com/gpu.
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: array
+                      terminationGracePeriodSeconds:
+                        minimum: 0
+                        type: integer
+                        description: For model pods, it is raised if need be to cover admission.requestTimeout.
                     type: object
                     description: A pod spec. Fields that are not listed here pass through unchanged.
                     x-kubernetes-preserve-unknown-fields: true
@@ -440,9 +532,15 @@ spec:
                           nvidia.com/gpu:
                             x-kubernetes-int-or-string: true
                             description: Refused here. Use spec.gpu.count.
+                            x-kubernetes-validations:
+                            - message: 'GPU resources are refused here: the gpu tier asks for them, through spec.gpu.count'
+                              rule: 'false'
                           amd.com/gpu:
                             x-kubernetes-int-or-string: true
                             description: Refused here.
+                            x-kubernetes-validations:
+                            - message: 'GPU resources are refused here: the gpu tier asks for them, through spec.gpu.count'
+                              rule: 'false'
                         type: object
                         description: What the scheduler reserves.
                         x-kubernetes-preserve-unknown-fields: true
@@ -461,9 +559,15 @@ spec:
                           nvidia.com/gpu:
                             x-kubernetes-int-or-string: true
                             description: Refused here. Use spec.gpu.count.
+                            x-kubernetes-validations:
+                            - message: 'GPU resources are refused here: the gpu tier asks for them, through spec.gpu.count'
+                              rule: 'false'
                           amd.com/gpu:
                             x-kubernetes-int-or-string: true
                             description: Refused here.
+                            x-kubernetes-validations:
+                            - message: 'GPU resources are refused here: the gpu tier asks for them, through spec.gpu.count'
+                              rule: 'false'
                         type: object
                         description: The most that may be used.
                         x-kubernetes-preserve-unknown-fields: true
@@ -507,6 +611,22 @@ spec:
                                   minLength: 1
                                   type: string
                                   description: The container's image.
+                                env:
+                                  description: Its environment.
+                                  items:
+                                    properties:
+                                      name:
+                                        description: The variable's name.
+                                        minLength: 1
+                                        type: string
+                                      value:
+                                        type: string
+                                        description: Its value. `valueFrom` works as in any pod.
+                                    required:
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type: array
                                 ports:
                                   description: The ports that it listens on.
                                   items:
@@ -519,6 +639,13 @@ spec:
                                         x-kubernetes-validations:
                                         - message: this port belongs to the drain sidecar
                                           rule: self != 19099
+                                      protocol:
+                                        enum:
+                                        - TCP
+                                        - UDP
+                                        - SCTP
+                                        type: string
+                                        description: Unset, it is TCP.
                                     required:
                                     - containerPort
                                     type: object
@@ -542,9 +669,17 @@ spec:
                                         nvidia.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here. Use spec.gpu.count.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                         amd.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                       type: object
                                       description: What the scheduler reserves.
                                       x-kubernetes-preserve-unknown-fields: true
@@ -563,9 +698,17 @@ spec:
                                         nvidia.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here. Use spec.gpu.count.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                         amd.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                       type: object
                                       description: The most that may be used.
                                       x-kubernetes-preserve-unknown-fields: true
@@ -603,6 +746,22 @@ spec:
                                   minLength: 1
                                   type: string
                                   description: The container's image.
+                                env:
+                                  description: Its environment.
+                                  items:
+                                    properties:
+                                      name:
+                                        description: The variable's name.
+                                        minLength: 1
+                                        type: string
+                                      value:
+                                        type: string
+                                        description: Its value. `valueFrom` works as in any pod.
+                                    required:
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type: array
                                 ports:
                                   description: The ports that it listens on.
                                   items:
@@ -615,6 +774,13 @@ spec:
                                         x-kubernetes-validations:
                                         - message: this port belongs to the drain sidecar
                                           rule: self != 19099
+                                      protocol:
+                                        enum:
+                                        - TCP
+                                        - UDP
+                                        - SCTP
+                                        type: string
+                                        description: Unset, it is TCP.
                                     required:
                                     - containerPort
                                     type: object
@@ -638,9 +804,17 @@ spec:
                                         nvidia.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here. Use spec.gpu.count.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                         amd.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                       type: object
                                       description: What the scheduler reserves.
                                       x-kubernetes-preserve-unknown-fields: true
@@ -659,9 +833,17 @@ spec:
                                         nvidia.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here. Use spec.gpu.count.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                         amd.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                       type: object
                                       description: The most that may be used.
                                       x-kubernetes-preserve-unknown-fields: true
@@ -683,6 +865,20 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                             maxItems: 16
                             type: array
+                          securityContext:
+                            type: object
+                            description: The pod's security settings, which infershift leaves as they are.
+                            x-kubernetes-preserve-unknown-fields: true
+                          tolerations:
+                            description: Taints that the pod tolerates. GPU pods also get nvidia.com/gpu.
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            type: array
+                          terminationGracePeriodSeconds:
+                            minimum: 0
+                            type: integer
+                            description: For model pods, it is raised if need be to cover admission.requestTimeout.
                         type: object
                         description: A pod spec. Fields that are not listed here pass through unchanged.
                         x-kubernetes-preserve-unknown-fields: true
@@ -846,6 +1042,22 @@ spec:
                                   minLength: 1
                                   type: string
                                   description: The container's image.
+                                env:
+                                  description: Its environment.
+                                  items:
+                                    properties:
+                                      name:
+                                        description: The variable's name.
+                                        minLength: 1
+                                        type: string
+                                      value:
+                                        type: string
+                                        description: Its value. `valueFrom` works as in any pod.
+                                    required:
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type: array
                                 ports:
                                   description: The ports that it listens on.
                                   items:
@@ -858,6 +1070,13 @@ spec:
                                         x-kubernetes-validations:
                                         - message: this port belongs to the drain sidecar
                                           rule: self != 19099
+                                      protocol:
+                                        enum:
+                                        - TCP
+                                        - UDP
+                                        - SCTP
+                                        type: string
+                                        description: Unset, it is TCP.
                                     required:
                                     - containerPort
                                     type: object
@@ -936,6 +1155,22 @@ spec:
                                   minLength: 1
                                   type: string
                                   description: The container's image.
+                                env:
+                                  description: Its environment.
+                                  items:
+                                    properties:
+                                      name:
+                                        description: The variable's name.
+                                        minLength: 1
+                                        type: string
+                                      value:
+                                        type: string
+                                        description: Its value. `valueFrom` works as in any pod.
+                                    required:
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type: array
                                 ports:
                                   description: The ports that it listens on.
                                   items:
@@ -948,6 +1183,13 @@ spec:
                                         x-kubernetes-validations:
                                         - message: this port belongs to the drain sidecar
                                           rule: self != 19099
+                                      protocol:
+                                        enum:
+                                        - TCP
+                                        - UDP
+                                        - SCTP
+                                        type: string
+                                        description: Unset, it is TCP.
                                     required:
                                     - containerPort
                                     type: object
@@ -1010,6 +1252,20 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                             maxItems: 16
                             type: array
+                          securityContext:
+                            type: object
+                            description: The pod's security settings, which infershift leaves as they are.
+                            x-kubernetes-preserve-unknown-fields: true
+                          tolerations:
+                            description: Taints that the pod tolerates. GPU pods also get nvidia.com/gpu.
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            type: array
+                          terminationGracePeriodSeconds:
+                            minimum: 0
+                            type: integer
+                            description: For model pods, it is raised if need be to cover admission.requestTimeout.
                         type: object
                         description: A pod spec. Fields that are not listed here pass through unchanged.
                         x-kubernetes-preserve-unknown-fields: true
@@ -1163,6 +1419,22 @@ spec:
                                   minLength: 1
                                   type: string
                                   description: The container's image.
+                                env:
+                                  description: Its environment.
+                                  items:
+                                    properties:
+                                      name:
+                                        description: The variable's name.
+                                        minLength: 1
+                                        type: string
+                                      value:
+                                        type: string
+                                        description: Its value. `valueFrom` works as in any pod.
+                                    required:
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type: array
                                 ports:
                                   description: The ports that it listens on.
                                   items:
@@ -1175,6 +1447,13 @@ spec:
                                         x-kubernetes-validations:
                                         - message: this port belongs to the drain sidecar
                                           rule: self != 19099
+                                      protocol:
+                                        enum:
+                                        - TCP
+                                        - UDP
+                                        - SCTP
+                                        type: string
+                                        description: Unset, it is TCP.
                                     required:
                                     - containerPort
                                     type: object
@@ -1198,9 +1477,17 @@ spec:
                                         nvidia.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here. Use spec.gpu.count.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                         amd.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                       type: object
                                       description: What the scheduler reserves.
                                       x-kubernetes-preserve-unknown-fields: true
@@ -1219,9 +1506,17 @@ spec:
                                         nvidia.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here. Use spec.gpu.count.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                         amd.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                       type: object
                                       description: The most that may be used.
                                       x-kubernetes-preserve-unknown-fields: true
@@ -1259,6 +1554,22 @@ spec:
                                   minLength: 1
                                   type: string
                                   description: The container's image.
+                                env:
+                                  description: Its environment.
+                                  items:
+                                    properties:
+                                      name:
+                                        description: The variable's name.
+                                        minLength: 1
+                                        type: string
+                                      value:
+                                        type: string
+                                        description: Its value. `valueFrom` works as in any pod.
+                                    required:
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type: array
                                 ports:
                                   description: The ports that it listens on.
                                   items:
@@ -1271,6 +1582,13 @@ spec:
                                         x-kubernetes-validations:
                                         - message: this port belongs to the drain sidecar
                                           rule: self != 19099
+                                      protocol:
+                                        enum:
+                                        - TCP
+                                        - UDP
+                                        - SCTP
+                                        type: string
+                                        description: Unset, it is TCP.
                                     required:
                                     - containerPort
                                     type: object
@@ -1294,9 +1612,17 @@ spec:
                                         nvidia.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here. Use spec.gpu.count.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                         amd.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                       type: object
                                       description: What the scheduler reserves.
                                       x-kubernetes-preserve-unknown-fields: true
@@ -1315,9 +1641,17 @@ spec:
                                         nvidia.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here. Use spec.gpu.count.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                         amd.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                       type: object
                                       description: The most that may be used.
                                       x-kubernetes-preserve-unknown-fields: true
@@ -1339,6 +1673,20 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                             maxItems: 16
                             type: array
+                          securityContext:
+                            type: object
+                            description: The pod's security settings, which infershift leaves as they are.
+                            x-kubernetes-preserve-unknown-fields: true
+                          tolerations:
+                            description: Taints that the pod tolerates. GPU pods also get nvidia.com/gpu.
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            type: array
+                          terminationGracePeriodSeconds:
+                            minimum: 0
+                            type: integer
+                            description: For model pods, it is raised if need be to cover admission.requestTimeout.
                         type: object
                         description: A pod spec. Fields that are not listed here pass through unchanged.
                         x-kubernetes-preserve-unknown-fields: true

@@ -8,6 +8,7 @@ from typing import Any, Self
 from e2e.harness import images
 from e2e.harness.cluster import Cluster
 from e2e.harness.processes import wait_until
+from e2e.harness.release import RESTRICTED
 from e2e.images.client import CONTROL_PORT, DEFAULT_PROMPT, Ask, Failure, Report
 
 
@@ -65,13 +66,7 @@ class LoadClient:
             "image": images.testbed(self._cluster),
             "command": ["python", "-m", "client", self._url],
             "resources": {"requests": {"cpu": "50m", "memory": "96Mi"}, "limits": {"memory": "512Mi"}},
-            "securityContext": {
-                "allowPrivilegeEscalation": False,
-                "capabilities": {"drop": ["ALL"]},
-                "readOnlyRootFilesystem": True,
-                "runAsNonRoot": True,
-                "seccompProfile": {"type": "RuntimeDefault"},
-            },
+            "securityContext": RESTRICTED | {"readOnlyRootFilesystem": True},
         }
         return {
             "apiVersion": "v1",

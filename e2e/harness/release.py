@@ -6,6 +6,13 @@ from e2e.harness.kube import KubeAccess
 CHART = CHECKOUT / "charts/infershift"
 RELEASE = "infershift"
 NAMESPACE = "infershift-system"
+# The least that a container must set to pass restricted Pod Security.
+RESTRICTED = {
+    "allowPrivilegeEscalation": False,
+    "capabilities": {"drop": ["ALL"]},
+    "runAsNonRoot": True,
+    "seccompProfile": {"type": "RuntimeDefault"},
+}
 
 
 def restricted_namespace(kube: KubeAccess, name: str) -> None:

@@ -26,9 +26,7 @@ class Workload:
 
     def create(self, *objects: Object) -> None:
         """Applies other objects in the workload's namespace."""
-        self.kubectl(
-            "apply", "--filename=-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
-        )
+        self.kubectl("apply", "--filename=-", stdin="\n".join(map(json.dumps, objects)))
 
     def apply(self, spec: Object) -> None:
         header = {"apiVersion": "infershift.dev/v1alpha1", "kind": "InferenceWorkload"}

@@ -11,17 +11,11 @@ from filelock import FileLock
 from e2e.harness import images
 from e2e.harness.load import LoadClient
 from e2e.harness.providers import running_cluster
-from e2e.harness.release import NAMESPACE, RELEASE, install_chart, restricted_namespace
+from e2e.harness.release import NAMESPACE, RELEASE, RESTRICTED, install_chart, restricted_namespace
 from e2e.harness.workload import Workload
 from infershift.manifests.patch import merge
 
 SHARED_GPUS = 8
-RESTRICTED = {
-    "allowPrivilegeEscalation": False,
-    "capabilities": {"drop": ["ALL"]},
-    "runAsNonRoot": True,
-    "seccompProfile": {"type": "RuntimeDefault"},
-}
 
 
 def pytest_collection_modifyitems(items):

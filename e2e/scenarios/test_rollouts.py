@@ -1,7 +1,7 @@
 import pytest
 
 from e2e.harness import images
-from e2e.scenarios.conftest import RESTRICTED
+from e2e.harness.release import RESTRICTED
 from e2e.scenarios.steps import finish_without_loss, tier, wait_for_answers, wait_until_replaced
 
 

@@ -75,7 +75,7 @@ class Bench:
     def configure(self, **changes):
         self._table = replace(self._table, **changes)
         for gateway in self.gateways:
-            gateway.on_workload({"status": {"routing": self._table.to_json()}}, True)
+            gateway.on_workload({"metadata": {}, "status": {"routing": self._table.to_json()}}, True)
 
     def call(self, gateway=0, path="/", **options):
         async def call():

@@ -101,6 +101,15 @@ async def test_a_draining_gateway_finishes_its_requests_and_sends_callers_away(b
     await asyncio.wait_for(draining, 20)
 
 
+async def test_those_who_wait_are_told_when_the_workload_is_deleted(bench):
+    call = bench.call()
+    await until(lambda: bench.snapshot().waiting)
+    bench.gateways[0].on_workload({"metadata": {}}, False)
+    draining = asyncio.create_task(bench.gateways[0].drain())
+    assert json.loads((await call).payload)["error"]["code"] == "workload_deleted"
+    draining.cancel()
+
+
 async def test_the_drain_hook_returns_only_when_the_pods_requests_are_done(bench, monkeypatch):
     monkeypatch.setattr(drain, "_SETTLE_SECONDS", 0.3)
     pod = await bench.add_server(gate := Gate())
@@ -123,7 +132,7 @@ async def test_the_drain_hook_returns_only_when_the_pods_requests_are_done(bench
 
 async def test_unreadable_routes_leave_the_last_good_ones_in_use(bench):
     await bench.add_server(answer)
-    bench.gateways[0].on_workload({"status": {"routing": {"routes": [{}]}}}, True)
+    bench.gateways[0].on_workload({"metadata": {}, "status": {"routing": {"routes": [{}]}}}, True)
     bench.gateways[0].on_workload({"metadata": {}}, False)
     assert (await bench.call()).status == 200
 

@@ -114,7 +114,8 @@ async def test_the_openai_client_streams_and_every_answer_is_measured(bench):
 @pytest.mark.parametrize("pause", [0, 0.02], ids=["in one piece", "in pieces"])
 async def test_a_connection_is_not_reused_after_a_stream(bench, pause):
     async def like_llama_server(reader, writer):
-        await reader.readuntil(b"\r\n\r\n")
+        if not await reader.read(4096):
+            return writer.close()
         writer.write(
             b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
         )
@@ -122,7 +123,7 @@ async def test_a_connection_is_not_reused_after_a_stream(bench, pause):
             await asyncio.sleep(pause)
         writer.write(b"9\r\ndata: 1\n\n\r\n0\r\n\r\n")
         await reader.read(1)
-        writer.close()
+        return writer.close()
 
     pod = await bench.add_server(None)
     async with await asyncio.start_server(like_llama_server, pod["status"]["podIP"], bench.port):
@@ -137,6 +138,27 @@ async def test_a_request_that_reached_no_server_goes_to_another(bench):
     assert [
         worker.replica.name for worker in bench.gateways[0].workers.by_replica.values() if worker.unreachable
     ] == [closed["metadata"]["name"]]
+
+
+async def test_a_server_that_stops_listening_loses_no_request_and_comes_back(bench):
+    pod = await bench.add_server(None)
+    address = (pod["status"]["podIP"], bench.port)
+    async with listening(web.ServerRunner(web.Server(answer)), *address):
+        assert (await bench.call(headers={"Connection": "close"})).status == 200
+    await asyncio.sleep(0.05)
+    call = bench.call()
+    await until(lambda: bench.snapshot().waiting)
+    async with listening(web.ServerRunner(web.Server(answer)), *address):
+        assert (await call).status == 200
+
+
+async def test_an_offer_to_upgrade_to_http2_is_passed_over(bench):
+    """Java's own client makes one by default."""
+    await bench.add_server(gate := Gate())
+    gate.opened.set()
+    headers = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAEAAEAA"}
+    assert [(await bench.call(data=b"prompt", headers=headers)).status for _ in range(2)] == [200, 200]
+    assert gate.seen == [b"prompt"] * 2
 
 
 async def test_a_request_that_may_have_run_is_not_sent_twice(bench):

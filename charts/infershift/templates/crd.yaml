@@ -165,6 +165,22 @@ spec:
                               minLength: 1
                               type: string
                               description: The container's image.
+                            env:
+                              description: Its environment.
+                              items:
+                                properties:
+                                  name:
+                                    description: The variable's name.
+                                    minLength: 1
+                                    type: string
+                                  value:
+                                    type: string
+                                    description: Its value. `valueFrom` works as in any pod.
+                                required:
+                                - name
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
                             ports:
                               description: The ports that it listens on.
                               items:
@@ -177,6 +193,13 @@ spec:
                                     x-kubernetes-validations:
                                     - message: this port belongs to the drain sidecar
                                       rule: self != 19099
+                                  protocol:
+                                    enum:
+                                    - TCP
+                                    - UDP
+                                    - SCTP
+                                    type: string
+                                    description: Unset, it is TCP.
                                 required:
                                 - containerPort
                                 type: object
@@ -200,9 +223,17 @@ spec:
                                     nvidia.com/gpu:
                                       x-kubernetes-int-or-string: true
                                       description: Refused here. Use spec.gpu.count.
+                                      x-kubernetes-validations:
+                                      - message: 'GPU resources are refused here: the gpu tier asks for them, through
+                                          spec.gpu.count'
+                                        rule: 'false'
                                     amd.com/gpu:
                                       x-kubernetes-int-or-string: true
                                       description: Refused here.
+                                      x-kubernetes-validations:
+                                      - message: 'GPU resources are refused here: the gpu tier asks for them, through
+                                          spec.gpu.count'
+                                        rule: 'false'
                                   type: object
                                   description: What the scheduler reserves.
                                   x-kubernetes-preserve-unknown-fields: true
@@ -221,9 +252,17 @@ spec:
                                     nvidia.com/gpu:
                                       x-kubernetes-int-or-string: true
                                       description: Refused here. Use spec.gpu.count.
+                                      x-kubernetes-validations:
+                                      - message: 'GPU resources are refused here: the gpu tier asks for them, through
+                                          spec.gpu.count'
+                                        rule: 'false'
                                     amd.com/gpu:
                                       x-kubernetes-int-or-string: true
                                       description: Refused here.
+                                      x-kubernetes-validations:
+                                      - message: 'GPU resources are refused here: the gpu tier asks for them, through
+                                          spec.gpu.count'
+                                        rule: 'false'
                                   type: object
                                   description: The most that may be used.
                                   x-kubernetes-preserve-unknown-fields: true
@@ -261,6 +300,22 @@ spec:
                               minLength: 1
                               type: string
                               description: The container's image.
+                            env:
+                              description: Its environment.
+                              items:
+                                properties:
+                                  name:
+                                    description: The variable's name.
+                                    minLength: 1
+                                    type: string
+                                  value:
+                                    type: string
+                                    description: Its value. `valueFrom` works as in any pod.
+                                required:
+                                - name
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
                             ports:
                               description: The ports that it listens on.
                               items:
@@ -273,6 +328,13 @@ spec:
                                     x-kubernetes-validations:
                                     - message: this port belongs to the drain sidecar
                                       rule: self != 19099
+                                  protocol:
+                                    enum:
+                                    - TCP
+                                    - UDP
+                                    - SCTP
+                                    type: string
+                                    description: Unset, it is TCP.
                                 required:
                                 - containerPort
                                 type: object
@@ -296,9 +358,17 @@ spec:
                                     nvidia.com/gpu:
                                       x-kubernetes-int-or-string: true
                                       description: Refused here. Use spec.gpu.count.
+                                      x-kubernetes-validations:
+                                      - message: 'GPU resources are refused here: the gpu tier asks for them, through
+                                          spec.gpu.count'
+                                        rule: 'false'
                                     amd.com/gpu:
                                       x-kubernetes-int-or-string: true
                                       description: Refused here.
+                                      x-kubernetes-validations:
+                                      - message: 'GPU resources are refused here: the gpu tier asks for them, through
+                                          spec.gpu.count'
+                                        rule: 'false'
                                   type: object
                                   description: What the scheduler reserves.
                                   x-kubernetes-preserve-unknown-fields: true
@@ -317,9 +387,17 @@ spec:
                                     nvidia.com/gpu:
                                       x-kubernetes-int-or-string: true
                                       description: Refused here. Use spec.gpu.count.
+                                      x-kubernetes-validations:
+                                      - message: 'GPU resources are refused here: the gpu tier asks for them, through
+                                          spec.gpu.count'
+                                        rule: 'false'
                                     amd.com/gpu:
                                       x-kubernetes-int-or-string: true
                                       description: Refused here.
+                                      x-kubernetes-validations:
+                                      - message: 'GPU resources are refused here: the gpu tier asks for them, through
+                                          spec.gpu.count'
+                                        rule: 'false'
                                   type: object
                                   description: The most that may be used.
                                   x-kubernetes-preserve-unknown-fields: true
@@ -341,6 +419,20 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                         maxItems: 16
                         type: array
+                      securityContext:
+                        type: object
+                        description: The pod's security settings, which infershift leaves as they are.
+                        x-kubernetes-preserve-unknown-fields: true
+                      tolerations:
+                        description: Taints that the pod tolerates. GPU pods also get nvidia.com/gpu.
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: array
+                      terminationGracePeriodSeconds:
+                        minimum: 0
+                        type: integer
+                        description: For model pods, it is raised if need be to cover admission.requestTimeout.
                     type: object
                     description: A pod spec. Fields that are not listed here pass through unchanged.
                     x-kubernetes-preserve-unknown-fields: true
@@ -426,9 +518,15 @@ spec:
                           nvidia.com/gpu:
                             x-kubernetes-int-or-string: true
                             description: Refused here. Use spec.gpu.count.
+                            x-kubernetes-validations:
+                            - message: 'GPU resources are refused here: the gpu tier asks for them, through spec.gpu.count'
+                              rule: 'false'
                           amd.com/gpu:
                             x-kubernetes-int-or-string: true
                             description: Refused here.
+                            x-kubernetes-validations:
+                            - message: 'GPU resources are refused here: the gpu tier asks for them, through spec.gpu.count'
+                              rule: 'false'
                         type: object
                         description: What the scheduler reserves.
                         x-kubernetes-preserve-unknown-fields: true
@@ -447,9 +545,15 @@ spec:
                           nvidia.com/gpu:
                             x-kubernetes-int-or-string: true
                             description: Refused here. Use spec.gpu.count.
+                            x-kubernetes-validations:
+                            - message: 'GPU resources are refused here: the gpu tier asks for them, through spec.gpu.count'
+                              rule: 'false'
                           amd.com/gpu:
                             x-kubernetes-int-or-string: true
                             description: Refused here.
+                            x-kubernetes-validations:
+                            - message: 'GPU resources are refused here: the gpu tier asks for them, through spec.gpu.count'
+                              rule: 'false'
                         type: object
                         description: The most that may be used.
                         x-kubernetes-preserve-unknown-fields: true
@@ -493,6 +597,22 @@ spec:
                                   minLength: 1
                                   type: string
                                   description: The container's image.
+                                env:
+                                  description: Its environment.
+                                  items:
+                                    properties:
+                                      name:
+                                        description: The variable's name.
+                                        minLength: 1
+                                        type: string
+                                      value:
+                                        type: string
+                                        description: Its value. `valueFrom` works as in any pod.
+                                    required:
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type: array
                                 ports:
                                   description: The ports that it listens on.
                                   items:
@@ -505,6 +625,13 @@ spec:
                                         x-kubernetes-validations:
                                         - message: this port belongs to the drain sidecar
                                           rule: self != 19099
+                                      protocol:
+                                        enum:
+                                        - TCP
+                                        - UDP
+                                        - SCTP
+                                        type: string
+                                        description: Unset, it is TCP.
                                     required:
                                     - containerPort
                                     type: object
@@ -528,9 +655,17 @@ spec:
                                         nvidia.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here. Use spec.gpu.count.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                         amd.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                       type: object
                                       description: What the scheduler reserves.
                                       x-kubernetes-preserve-unknown-fields: true
@@ -549,9 +684,17 @@ spec:
                                         nvidia.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here. Use spec.gpu.count.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                         amd.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                       type: object
                                       description: The most that may be used.
                                       x-kubernetes-preserve-unknown-fields: true
@@ -589,6 +732,22 @@ spec:
                                   minLength: 1
                                   type: string
                                   description: The container's image.
+                                env:
+                                  description: Its environment.
+                                  items:
+                                    properties:
+                                      name:
+                                        description: The variable's name.
+                                        minLength: 1
+                                        type: string
+                                      value:
+                                        type: string
+                                        description: Its value. `valueFrom` works as in any pod.
+                                    required:
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type: array
                                 ports:
                                   description: The ports that it listens on.
                                   items:
@@ -601,6 +760,13 @@ spec:
                                         x-kubernetes-validations:
                                         - message: this port belongs to the drain sidecar
                                           rule: self != 19099
+                                      protocol:
+                                        enum:
+                                        - TCP
+                                        - UDP
+                                        - SCTP
+                                        type: string
+                                        description: Unset, it is TCP.
                                     required:
                                     - containerPort
                                     type: object
@@ -624,9 +790,17 @@ spec:
                                         nvidia.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here. Use spec.gpu.count.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                         amd.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                       type: object
                                       description: What the scheduler reserves.
                                       x-kubernetes-preserve-unknown-fields: true
@@ -645,9 +819,17 @@ spec:
                                         nvidia.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here. Use spec.gpu.count.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                         amd.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                       type: object
                                       description: The most that may be used.
                                       x-kubernetes-preserve-unknown-fields: true
@@ -669,6 +851,20 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                             maxItems: 16
                             type: array
+                          securityContext:
+                            type: object
+                            description: The pod's security settings, which infershift leaves as they are.
+                            x-kubernetes-preserve-unknown-fields: true
+                          tolerations:
+                            description: Taints that the pod tolerates. GPU pods also get nvidia.com/gpu.
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            type: array
+                          terminationGracePeriodSeconds:
+                            minimum: 0
+                            type: integer
+                            description: For model pods, it is raised if need be to cover admission.requestTimeout.
                         type: object
                         description: A pod spec. Fields that are not listed here pass through unchanged.
                         x-kubernetes-preserve-unknown-fields: true
@@ -832,6 +1028,22 @@ spec:
                                   minLength: 1
                                   type: string
                                   description: The container's image.
+                                env:
+                                  description: Its environment.
+                                  items:
+                                    properties:
+                                      name:
+                                        description: The variable's name.
+                                        minLength: 1
+                                        type: string
+                                      value:
+                                        type: string
+                                        description: Its value. `valueFrom` works as in any pod.
+                                    required:
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type: array
                                 ports:
                                   description: The ports that it listens on.
                                   items:
@@ -844,6 +1056,13 @@ spec:
                                         x-kubernetes-validations:
                                         - message: this port belongs to the drain sidecar
                                           rule: self != 19099
+                                      protocol:
+                                        enum:
+                                        - TCP
+                                        - UDP
+                                        - SCTP
+                                        type: string
+                                        description: Unset, it is TCP.
                                     required:
                                     - containerPort
                                     type: object
@@ -922,6 +1141,22 @@ spec:
                                   minLength: 1
                                   type: string
                                   description: The container's image.
+                                env:
+                                  description: Its environment.
+                                  items:
+                                    properties:
+                                      name:
+                                        description: The variable's name.
+                                        minLength: 1
+                                        type: string
+                                      value:
+                                        type: string
+                                        description: Its value. `valueFrom` works as in any pod.
+                                    required:
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type: array
                                 ports:
                                   description: The ports that it listens on.
                                   items:
@@ -934,6 +1169,13 @@ spec:
                                         x-kubernetes-validations:
                                         - message: this port belongs to the drain sidecar
                                           rule: self != 19099
+                                      protocol:
+                                        enum:
+                                        - TCP
+                                        - UDP
+                                        - SCTP
+                                        type: string
+                                        description: Unset, it is TCP.
                                     required:
                                     - containerPort
                                     type: object
@@ -996,6 +1238,20 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                             maxItems: 16
                             type: array
+                          securityContext:
+                            type: object
+                            description: The pod's security settings, which infershift leaves as they are.
+                            x-kubernetes-preserve-unknown-fields: true
+                          tolerations:
+                            description: Taints that the pod tolerates. GPU pods also get nvidia.com/gpu.
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            type: array
+                          terminationGracePeriodSeconds:
+                            minimum: 0
+                            type: integer
+                            description: For model pods, it is raised if need be to cover admission.requestTimeout.
                         type: object
                         description: A pod spec. Fields that are not listed here pass through unchanged.
                         x-kubernetes-preserve-unknown-fields: true
@@ -1149,6 +1405,22 @@ spec:
                                   minLength: 1
                                   type: string
                                   description: The container's image.
+                                env:
+                                  description: Its environment.
+                                  items:
+                                    properties:
+                                      name:
+                                        description: The variable's name.
+                                        minLength: 1
+                                        type: string
+                                      value:
+                                        type: string
+                                        description: Its value. `valueFrom` works as in any pod.
+                                    required:
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type: array
                                 ports:
                                   description: The ports that it listens on.
                                   items:
@@ -1161,6 +1433,13 @@ spec:
                                         x-kubernetes-validations:
                                         - message: this port belongs to the drain sidecar
                                           rule: self != 19099
+                                      protocol:
+                                        enum:
+                                        - TCP
+                                        - UDP
+                                        - SCTP
+                                        type: string
+                                        description: Unset, it is TCP.
                                     required:
                                     - containerPort
                                     type: object
@@ -1184,9 +1463,17 @@ spec:
                                         nvidia.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here. Use spec.gpu.count.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                         amd.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                       type: object
                                       description: What the scheduler reserves.
                                       x-kubernetes-preserve-unknown-fields: true
@@ -1205,9 +1492,17 @@ spec:
                                         nvidia.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here. Use spec.gpu.count.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                         amd.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                       type: object
                                       description: The most that may be used.
                                       x-kubernetes-preserve-unknown-fields: true
@@ -1245,6 +1540,22 @@ spec:
                                   minLength: 1
                                   type: string
                                   description: The container's image.
+                                env:
+                                  description: Its environment.
+                                  items:
+                                    properties:
+                                      name:
+                                        description: The variable's name.
+                                        minLength: 1
+                                        type: string
+                                      value:
+                                        type: string
+                                        description: Its value. `valueFrom` works as in any pod.
+                                    required:
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type: array
                                 ports:
                                   description: The ports that it listens on.
                                   items:
@@ -1257,6 +1568,13 @@ spec:
                                         x-kubernetes-validations:
                                         - message: this port belongs to the drain sidecar
                                           rule: self != 19099
+                                      protocol:
+                                        enum:
+                                        - TCP
+                                        - UDP
+                                        - SCTP
+                                        type: string
+                                        description: Unset, it is TCP.
                                     required:
                                     - containerPort
                                     type: object
@@ -1280,9 +1598,17 @@ spec:
                                         nvidia.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here. Use spec.gpu.count.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                         amd.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                       type: object
                                       description: What the scheduler reserves.
                                       x-kubernetes-preserve-unknown-fields: true
@@ -1301,9 +1627,17 @@ spec:
                                         nvidia.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here. Use spec.gpu.count.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                         amd.com/gpu:
                                           x-kubernetes-int-or-string: true
                                           description: Refused here.
+                                          x-kubernetes-validations:
+                                          - message: 'GPU resources are refused here: the gpu tier asks for them,
+                                              through spec.gpu.count'
+                                            rule: 'false'
                                       type: object
                                       description: The most that may be used.
                                       x-kubernetes-preserve-unknown-fields: true
@@ -1325,6 +1659,20 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                             maxItems: 16
                             type: array
+                          securityContext:
+                            type: object
+                            description: The pod's security settings, which infershift leaves as they are.
+                            x-kubernetes-preserve-unknown-fields: true
+                          tolerations:
+                            description: Taints that the pod tolerates. GPU pods also get nvidia.com/gpu.
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            type: array
+                          terminationGracePeriodSeconds:
+                            minimum: 0
+                            type: integer
+                            description: For model pods, it is raised if need be to cover admission.requestTimeout.
                         type: object
                         description: A pod spec. Fields that are not listed here pass through unchanged.
                         x-kubernetes-preserve-unknown-fields: true

@@ -1,7 +1,7 @@
 """The parts of a pod template that the resource checks."""
 
 import re
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import Field, model_validator
 
@@ -10,7 +10,7 @@ from infershift.names import DRAIN_CONTAINER, DRAIN_PORT, GPU_RESOURCE
 
 _GPU_REFUSED = "GPU resources are refused here: the gpu tier asks for them, through spec.gpu.count"
 _GPU_RESOURCE_NAME = re.compile(r"^(nvidia\.com/(gpu|mig)|amd\.com/gpu|gpu\.intel\.com/|habana\.ai/)")
-_Refused = Annotated[Count, Field(json_schema_extra=rules(rule("false", _GPU_REFUSED)))]
+_REFUSED = rules(rule("false", _GPU_REFUSED))
 
 
 class _Amounts(OpenModel):
@@ -26,9 +26,9 @@ class GPUAmounts(_Amounts):
 
 
 class CPUAmounts(_Amounts):
-    nvidia: _Refused | None = Field(None, alias=GPU_RESOURCE)
+    nvidia: Count | None = Field(None, alias=GPU_RESOURCE, json_schema_extra=_REFUSED)
     """Refused here. Use spec.gpu.count."""
-    amd: _Refused | None = Field(None, alias="amd.com/gpu")
+    amd: Count | None = Field(None, alias="amd.com/gpu", json_schema_extra=_REFUSED)
     """Refused here."""
 
     @model_validator(mode="after")
@@ -62,6 +62,8 @@ class ContainerPort(OpenModel):
         json_schema_extra=rules(rule(f"self != {DRAIN_PORT}", "this port belongs to the drain sidecar"))
     )
     """The port's number."""
+    protocol: Literal["TCP", "UDP", "SCTP"] | None = None
+    """Unset, it is TCP."""
 
 
 class Lifecycle(OpenModel):
@@ -80,6 +82,8 @@ class Container(OpenModel, Generic[Amounts]):
     """The container's name. Patches find a container by it."""
     image: str | None = Field(None, min_length=1)
     """The container's image."""
+    env: list[EnvVar] = Field(default_factory=list)
+    """Its environment."""
     ports: list[ContainerPort] = Field(default_factory=list, max_length=32)
     """The ports that it listens on."""
     resources: Resources[Amounts] | None = None
@@ -93,6 +97,12 @@ class PodSpec(OpenModel, Generic[Amounts]):
     """The pod's containers, with every field that a pod allows."""
     init_containers: list[Container[Amounts]] = Field(default_factory=list, max_length=16)
     """The pod's init containers and native sidecars."""
+    security_context: dict[str, Any] | None = None
+    """The pod's security settings, which infershift leaves as they are."""
+    tolerations: list[dict[str, Any]] = Field(default_factory=list)
+    """Taints that the pod tolerates. GPU pods also get nvidia.com/gpu."""
+    termination_grace_period_seconds: int | None = Field(None, ge=0)
+    """For model pods, it is raised if need be to cover admission.requestTimeout."""
 
 
 class PodMetadata(OpenModel):

@@ -85,7 +85,7 @@ def _ready(
     replicas = sight.observation.replicas
     if service_fault:
         return state("Ready", "False", service_fault.reason, service_fault.message)
-    if not sight.gateways.ready:
+    if not sight.gateways.ready or not (was_ready or sight.routable):
         cause = sight.gateways.blocker or fault or sight.report.fault
         return _not_ready(cause, "No gateway is ready yet.")
     if ready := sum(found.ready for found in replicas.values()):

@@ -20,6 +20,7 @@ from infershift.signals.pods import PodCensus, Surroundings
 from infershift.signals.window import Window
 
 _GATEWAY_START_TIMEOUT = 300.0
+_ENDPOINT_SECONDS = 3.0
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Sight:
     rolling_out: tuple[str, ...]
     # The Deployment controller has seen every change, so the counts above reflect them.
     settled: bool
+    # A gateway has been ready for long enough that nodes send the Service's traffic to it.
+    routable: bool
 
 
 class Observer:
@@ -43,6 +46,7 @@ class Observer:
         self._censuses: defaultdict[str, PodCensus] = defaultdict(PodCensus)
         self._finders: defaultdict[str, ClueFinder] = defaultdict(lambda: ClueFinder(context.kube))
         self._fingerprints: dict[str, str] = {}
+        self._gateway_ready_since: float | None = None
 
     async def look(
         self, workload: Workload, spec: PolicySpec, table: RoutingTable, faults: dict[Key, Fault]
@@ -90,5 +94,7 @@ class Observer:
             live.get("status", {}).get("observedGeneration", 0) >= live["metadata"]["generation"]
             for live in deployments.values()
         )
+        self._gateway_ready_since = (self._gateway_ready_since or now) if gateways.ready else None
+        routable = now - (self._gateway_ready_since or now) >= _ENDPOINT_SECONDS
         observation = Observation(traffic, replicas, report.follows(table.revision))
-        return Sight(spec, observation, gateways, report, rolling_out, settled)
+        return Sight(spec, observation, gateways, report, rolling_out, settled, routable)

@@ -36,6 +36,7 @@ _PERIOD_SECONDS = 1.0
 # Changes in the cluster bring a pass forward, but no closer than this to the last.
 _LEAST_GAP_SECONDS = 0.25
 _LONGEST_RETRY_SECONDS = 8.0
+_GONE_SECONDS = 600.0
 # A gateway that cannot start uses up the disruption budget. After this long, a drain may go ahead anyway.
 _GATEWAY_GIVES_WAY_SECONDS = 300.0
 
@@ -43,7 +44,7 @@ _GATEWAY_GIVES_WAY_SECONDS = 300.0
 class Reconciler:
     def __init__(self, context: Context, obj: Object, holdings: Holdings) -> None:
         self.uid = obj["metadata"]["uid"]
-        self.last_progress = time.monotonic()
+        self.last_progress = self._found_at = time.monotonic()
         self._context = context
         self._object = obj
         self._holdings = holdings
@@ -76,10 +77,14 @@ class Reconciler:
                 with self._context.metrics.passes.time():
                     await self._reconcile()
                 gap = _LEAST_GAP_SECONDS
+                self._found_at = time.monotonic()
             except WorkloadGoneError:
-                return
+                # The watch normally stops this loop first. A restarting API server also answers 404.
+                if time.monotonic() - self._found_at > _GONE_SECONDS:
+                    return
+                gap = _LONGEST_RETRY_SECONDS
             except Exception as error:
-                gap = min(2 * gap, _LONGEST_RETRY_SECONDS)
+                gap, self._found_at = min(2 * gap, _LONGEST_RETRY_SECONDS), time.monotonic()
                 await self._report_failure(error)
             await self._publisher.send_events()
             await asyncio.sleep(gap)

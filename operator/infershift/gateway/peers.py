@@ -73,10 +73,10 @@ class Peers:
         while True:
             self._took_over.clear()
             busy: Counter[str] = Counter()
-            if self.owner is None:
-                others = [peer for peer in self._peers.values() if peer.name != self._own_name]
-                for answer in await asyncio.gather(*map(self._ask, others)):
-                    busy.update(answer)
+            others = [peer for peer in self._peers.values() if peer.name != self._own_name]
+            asked = [peer for peer in others if self.owner is None or peer.unreachable]
+            for answer in await asyncio.gather(*map(self._ask, asked)):
+                busy.update(answer)
             for replica in self._workers.by_replica:
                 replica.inherited = busy[replica.name]
             self._queue.paused = self._took_over.is_set()

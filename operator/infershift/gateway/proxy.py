@@ -127,10 +127,9 @@ class Proxy:
                     self._session, worker.origin, seconds, closing=self._is_leaving
                 )
             except NotReachedError:
-                worker.cool_down()
+                worker.set_aside()
                 ended = False
                 return None
-            worker.refusing = False
             return response
         except RefusalError:
             ended = False

@@ -13,10 +13,13 @@ class Queue:
     def __init__(self) -> None:
         self.dispatcher: Dispatcher[Waiter] = Dispatcher()
         self.paused = False
+        self._closed = False
 
     async def acquire(self, ticket: Ticket[Waiter], *, retry: bool) -> bool:
         """Waits for a replica. False if the queue went to another gateway first. Always `release` after."""
         table = self.dispatcher.table
+        if self._closed:
+            raise RefusalError(503, "workload_deleted", "The workload has been deleted.")
         if self.dispatcher.full and not retry:
             message = f"{table.max_queue_depth} requests are waiting already (admission.maxQueueDepth)."
             raise RefusalError(503, "queue_full", message)
@@ -43,6 +46,11 @@ class Queue:
         if not self.paused:
             for ticket in self.dispatcher.dispatch(time.monotonic()):
                 _wake(ticket, True)
+
+    def close(self) -> None:
+        """No replica will come, so those who wait are told now."""
+        self._closed = True
+        self.hand_over()
 
     def hand_over(self) -> None:
         for ticket in list(self.dispatcher.waiting):

@@ -21,7 +21,7 @@ from infershift.gateway.relay import MAX_HEADER_BYTES, upstream_session
 from infershift.gateway.workers import Workers
 from infershift.kube.client import connect
 from infershift.kube.mirror import Mirror
-from infershift.kube.objects import POD, WORKLOAD, Object, label
+from infershift.kube.objects import POD, WORKLOAD, Object, is_terminating, label
 from infershift.routing.ledger import Ledger
 from infershift.routing.table import RoutingTable
 from infershift.web import app_runner, listening, metrics_route
@@ -43,6 +43,7 @@ class Gateway:
         self.metrics = Metrics(self.ledger)
         self.proxy = Proxy(self.queue, self.workers, self.peers, self.ledger, self.metrics, session)
         self.mirrors: list[Mirror] = []
+        self._orphaned = False
         self.public, self.from_peers = (
             web.Server(
                 handler,
@@ -60,6 +61,7 @@ class Gateway:
         (self.peers if is_gateway else self.workers).on_pod(pod, exists)
 
     def on_workload(self, workload: Object, exists: bool) -> None:
+        self._orphaned = not exists or is_terminating(workload)
         if not exists or "routing" not in workload.get("status", {}):
             return
         try:
@@ -77,6 +79,8 @@ class Gateway:
         self.peers.leave()
         began = time.monotonic()
         while True:
+            if self._orphaned:
+                self.queue.close()
             quiet = time.monotonic() - max(began, self.proxy.last_request)
             enough = _IDLE_CALLER_SECONDS if self.public.connections else _PROPAGATION_SECONDS
             if not self.proxy.open_requests and quiet >= enough:

@@ -1,7 +1,9 @@
 """The model pods that a gateway sends requests to, and its hold on each one's drain sidecar."""
 
 import asyncio
+import math
 import time
+from contextlib import closing, suppress
 
 from infershift import names
 from infershift.drain import HOLD, detect_dead_peer
@@ -10,65 +12,80 @@ from infershift.kube.objects import Object, address_of, annotation, is_ready, is
 from infershift.routing.dispatcher import Replica
 from infershift.web import origin
 
-# How long a replica that refused a connection is left alone.
-_COOL_DOWN_SECONDS = 1.0
-_HOLD_RETRY_SECONDS = 0.25
-# A sidecar may still be starting when its server is ready.
-_HOLD_GRACE_SECONDS = 10.0
+_RETRY_SECONDS = 0.25
+_CONNECT_SECONDS = 2.0
+# A server that crashed is for its probes to report, and a sidecar may start after its server.
+_GRACE_SECONDS = 10.0
 
 
 class Worker:
     def __init__(self, pod: Object, queue: Queue) -> None:
         self.replica = Replica(name_of(pod), label(pod, names.COMPONENT_LABEL))
         self.address = address_of(pod)
-        self.origin = origin(self.address, int(annotation(pod, names.PORT_ANNOTATION)))
-        self.refusing = False
+        self._port = int(annotation(pod, names.PORT_ANNOTATION))
+        self.origin = origin(self.address, self._port)
         self._queue = queue
         self._ready = True
-        self._cooling = False
+        self._suspect = asyncio.Event()
+        self._closed_since: float | None = None
         self._unheld_since: float | None = time.monotonic()
 
     @property
     def unreachable(self) -> bool:
-        unheld = (
-            self._unheld_since is not None and time.monotonic() - self._unheld_since > _HOLD_GRACE_SECONDS
+        overdue = time.monotonic() - _GRACE_SECONDS
+        return self._ready and any(
+            since is not None and since < overdue for since in (self._closed_since, self._unheld_since)
         )
-        return self._ready and (self.refusing or unheld)
 
     def set_ready(self, ready: bool) -> None:
         self._ready = ready
         self._refresh()
 
-    def cool_down(self) -> None:
-        self.refusing = True
-        if not self._cooling:
-            self._set_cooling(True)
-            asyncio.get_running_loop().call_later(_COOL_DOWN_SECONDS, self._set_cooling, False)
+    def set_aside(self) -> None:
+        """It refused a connection, and gets no request until it accepts one."""
+        self._closed_since = self._closed_since or time.monotonic()
+        self._suspect.set()
+        self._refresh()
 
-    async def hold(self) -> None:
-        """Keeps the pod's preStop hook from returning, until cancelled."""
+    async def attend(self) -> None:
+        """Until cancelled."""
+        await asyncio.gather(self._hold(), self._check_port())
+
+    async def _hold(self) -> None:
+        """Keeps the pod's preStop hook from returning."""
         while True:
-            try:
-                async with asyncio.timeout(5):
-                    reader, writer = await asyncio.open_connection(self.address, names.DRAIN_PORT)
-                try:
+            with suppress(OSError):
+                reader, writer = await self._connect(names.DRAIN_PORT)
+                with closing(writer):
                     detect_dead_peer(writer.get_extra_info("socket"))
                     writer.write(HOLD)
                     self._unheld_since = None
                     await reader.read(1)
-                finally:
-                    writer.close()
-            except OSError:
-                pass
             self._unheld_since = self._unheld_since or time.monotonic()
-            await asyncio.sleep(_HOLD_RETRY_SECONDS)
+            await asyncio.sleep(_RETRY_SECONDS)
 
-    def _set_cooling(self, cooling: bool) -> None:
-        self._cooling = cooling
-        self._refresh()
+    async def _check_port(self) -> None:
+        while True:
+            try:
+                _, writer = await self._connect(self._port)
+            except OSError:
+                # If the very first check fails it gets no grace, or a move could finish onto it.
+                self._closed_since = self._closed_since or -math.inf
+                self._refresh()
+            else:
+                writer.close()
+                self._closed_since = None
+                self._suspect.clear()
+                self._refresh()
+                await self._suspect.wait()
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _connect(self, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        async with asyncio.timeout(_CONNECT_SECONDS):
+            return await asyncio.open_connection(self.address, port)
 
     def _refresh(self) -> None:
-        self.replica.available = self._ready and not self._cooling
+        self.replica.available = self._ready and self._closed_since is None
         self._queue.advance()
 
 
@@ -88,7 +105,7 @@ class Workers:
             self._current[uid][0].set_ready(is_ready(pod))
         elif usable and is_ready(pod) and _has_port(pod):
             worker = Worker(pod, self._queue)
-            self._current[uid] = worker, self._tasks.create_task(worker.hold())
+            self._current[uid] = worker, self._tasks.create_task(worker.attend())
             self.by_replica[worker.replica] = worker
             self._queue.dispatcher.add_replica(worker.replica)
             self._queue.advance()

@@ -59,9 +59,12 @@ def grow(situation: Situation, target: TargetSpec, load: Load) -> None:
     if capacity and traffic.waiting and tolerable and rate <= 1.1 * scale.replicas * capacity.per_replica:
         for_rate = 0
 
-    need = max(for_queue, for_rate)
-    if need <= scale.replicas:
+    if max(for_queue, for_rate) <= scale.replicas:
         return
+    # It is no blip, so the latest reading counts in full.
+    demand = max(load.demand, traffic.waiting + sum(traffic.in_flight.values()) - load.demand_elsewhere)
+    for_queue = math.ceil(demand / (target.concurrency + allowance))
+    need = max(for_queue, for_rate)
     if capacity and for_rate > for_queue:
         reason = Reason.ARRIVAL_RATE
         evidence = (
@@ -71,7 +74,7 @@ def grow(situation: Situation, target: TargetSpec, load: Load) -> None:
     else:
         reason = Reason.QUEUE_DEPTH
         evidence = (
-            f"{load.demand} requests are waiting or in flight, "
+            f"{demand} requests are waiting or in flight, "
             f"against {target.concurrency} in flight and {allowance:.0f} waiting for each replica"
         )
     if need > target.max_replicas:

@@ -88,7 +88,7 @@ class PodCensus:
             blockers += [refusal] * max(1, wanted - len(live))
         return Replicas(
             live=wanted,
-            ready=len(ready),
+            ready=len(ready) - len(cut_off),
             starting=starting,
             blocked=len(blockers),
             terminating=len(pods) - len(live),

@@ -1,0 +1,117 @@
+import pytest
+import yaml
+
+from e2e.harness.cache import CHECKOUT
+from e2e.harness.processes import CommandError
+from e2e.harness.workload import Workload as Handle
+from infershift.api.crd import custom_resource_definition
+from infershift.api.spec import WorkloadSpec
+from infershift.api.workload import Workload
+from tests.controller.support import SERVER, server, spec
+
+GPU_LIMIT = {"limits": {"nvidia.com/gpu": 1}}
+TWO_PORTS = server(ports=[{"containerPort": 9090}])
+
+
+@pytest.fixture(scope="module")
+def handle(plane):
+    yield Handle(plane, "default")
+    plane.kubectl("delete", "iw", "--all")
+
+
+@pytest.mark.parametrize(
+    ("bad", "message"),
+    [
+        (spec(latency=None), "spec.latency: Required"),
+        (spec() | {"latency": {}}, "spec.latency: .*give tolerance or a limit"),
+        (spec(latency={"p95": "10"}), "spec.latency.p95: .*such as 500ms"),
+        (spec(latency={"p95": "0s"}), "spec.latency.p95: .*from 1ms"),
+        (spec(latency={"p95": "9999999999999h"}), "spec.latency.p95: .*to 168h"),
+        (spec(latency={"tolerance": "Fast"}), "spec.latency.tolerance: .*Interactive"),
+        (spec(latency={"goodputPercent": 101}), "spec.latency.goodputPercent"),
+        (spec(latency={"p99": "1s"}), 'unknown field "spec.latency.p99"'),
+        (spec(cpu=None, gpu=None), "give a cpu tier, a gpu tier or both"),
+        (spec(gpu=None, placement={"mode": "GPU"}), "spec.placement.mode: .*needs spec.gpu"),
+        (spec(cpu=None, placement={"mode": "CPU"}), "spec.placement.mode: .*needs spec.cpu"),
+        (spec(placement={"idleAfter": "never"}), "spec.placement.idleAfter: .*Never or"),
+        (spec(cpu={"minReplicas": 11}), "spec.cpu.minReplicas: .*maxReplicas"),
+        (spec(gpu={"minReplicas": 3, "maxReplicas": 2}), "spec.gpu.minReplicas: .*maxReplicas"),
+        (spec(gpu={"concurrency": 0}), "spec.gpu.concurrency"),
+        (spec(gpu={"count": 2, "resources": GPU_LIMIT}), "spec.gpu.count: .*must equal"),
+        (spec(cpu={"resources": GPU_LIMIT}), "spec.cpu.resources.limits.nvidia.com/gpu: .*spec.gpu.count"),
+        (spec(cpu={"template": server(resources=GPU_LIMIT)}), "spec.cpu.template.*GPU resources are refused"),
+        (
+            spec(template=server(resources={"requests": {"amd.com/gpu": "1"}})),
+            "spec.template.*GPU resources are refused",
+        ),
+        (spec(cpu={"resources": {"requests": {"memory": "2GB"}}}), "spec.cpu.resources.requests.memory"),
+        (spec() | {"template": {}}, "spec.template.spec.containers: .*needs a container"),
+        (spec(template=TWO_PORTS), "spec.port: .*exactly one port"),
+        (spec(template=server(image=None), cpu={"image": "a"}), "the server needs an image"),
+        (spec(template=server(lifecycle={"preStop": {"sleep": {"seconds": 5}}})), "lifecycle.preStop"),
+        (
+            spec(template={"spec": {"containers": [{"name": "infershift-drain"}]}}),
+            r"containers\[1\].name: .*drain",
+        ),
+        (spec(port=8080, template=server(ports=[{"containerPort": 19099}])), "containerPort: .*drain"),
+        (spec(template={"spec": {"securityContext": "none"}}), "spec.template.spec.securityContext"),
+        (spec(service={"name": "Not_A_Name"}), "spec.service.name"),
+    ],
+)
+def test_kubectl_apply_refuses_a_bad_spec_and_names_the_field(handle, bad, message):
+    with pytest.raises(CommandError, match=message):
+        handle.apply(bad)
+
+
+@pytest.mark.parametrize("name", ["1model", "a.b", "m" * 41])
+def test_a_name_that_cannot_name_a_service_is_refused(plane, name):
+    with pytest.raises(CommandError, match=r"metadata\.name also names a Service"):
+        Handle(plane, "default", name).apply(spec())
+
+
+@pytest.mark.parametrize(
+    "good",
+    [
+        spec(),
+        spec(gpu=None, latency={"p95": "1m30s", "timePerOutputToken": "0.5s", "goodputPercent": 99.5}),
+        spec(cpu=None, placement={"mode": "GPU", "idleAfter": "Never"}) | {"latency": {"tolerance": "Hours"}},
+        spec(cpu={"resources": {"requests": {"cpu": 0.5, "memory": 1000000, "hugepages-2Mi": "2Mi"}}}),
+        spec(gpu={"resources": GPU_LIMIT}),
+        spec(gpu={"count": 2, "resources": {"limits": {"nvidia.com/gpu": "2"}}}),
+        spec(port=9090, template=TWO_PORTS),
+        spec(cpu={"image": "a"}, gpu={"image": "b"})
+        | {"template": {"spec": {"containers": [{"name": "s", "ports": SERVER["ports"]}]}}},
+    ],
+)
+def test_the_api_server_and_the_operator_read_a_good_spec_alike(workload, good):
+    workload.apply(good)
+    assert Workload.parse(workload.get("iw", workload.name)).spec == WorkloadSpec.model_validate(good)
+
+
+@pytest.mark.parametrize(
+    "path", sorted((CHECKOUT / "manifests/examples").glob("*.yaml")), ids=lambda path: path.name
+)
+def test_the_examples_are_accepted(handle, path):
+    assert "created" in handle.kubectl("create", "--dry-run=server", "--filename", str(path))
+
+
+def test_the_readmes_example_is_accepted(handle):
+    example = (CHECKOUT / "README.md").read_text().split("```yaml\n")[1].split("```")[0]
+    assert yaml.safe_load(example)["kind"] == "InferenceWorkload"
+    assert "created" in handle.kubectl("create", "--dry-run=server", "--filename=-", stdin=example)
+
+
+def test_every_field_is_explained(plane):
+    def undescribed(schema, path):
+        for name, field in schema.get("items", schema).get("properties", {}).items():
+            if not field.get("description"):
+                yield f"{path}.{name}"
+            yield from undescribed(field, f"{path}.{name}")
+
+    assert (
+        list(
+            undescribed(custom_resource_definition()["spec"]["versions"][0]["schema"]["openAPIV3Schema"], "")
+        )
+        == []
+    )
+    assert "before a move to GPU" in plane.kubectl("explain", "iw.spec.placement.promoteAfter")
