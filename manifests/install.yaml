@@ -452,7 +452,8 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                 type: object
                 description: A pod template, common to both tiers. The first container is the server. Without a
-                  readiness probe it is ready once its port is open. GPU resources are refused here.
+                  readiness probe it is ready once GET /health has any answer but 503. GPU resources are refused
+                  here.
                 x-kubernetes-preserve-unknown-fields: true
               port:
                 maximum: 65535

@@ -10,6 +10,8 @@ def test_llama_server_loses_nothing_in_a_move(cluster, workload):
     """It drops its work on SIGTERM, and closes each connection after a stream without saying so."""
     spec = yaml.safe_load(EXAMPLE.read_text())["spec"]
     spec["template"]["spec"]["containers"][0]["image"] = images.llama(cluster)
+    # It also opens its port before the model is loaded, which the default probe must see through.
+    del spec["template"]["spec"]["containers"][0]["readinessProbe"]
     spec["placement"], spec["gpu"]["maxReplicas"] = {"mode": "CPU"}, 1
     workload.apply(spec)
     with LoadClient(cluster, workload.namespace, workload.url) as client:

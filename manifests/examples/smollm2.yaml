@@ -34,7 +34,6 @@ spec:
             - "512"
           ports:
             - containerPort: 8080
-          # llama-server opens its port before the model is loaded.
           readinessProbe:
             httpGet: {path: /health, port: 8080}
             periodSeconds: 2

@@ -4,11 +4,13 @@ import socket
 import threading
 
 import pytest
+from aiohttp import web
 from prometheus_client.parser import text_string_to_metric_families
 
 from infershift import drain, names
 from infershift.gateway import server
 from infershift.routing.table import Limits, Route
+from infershift.web import listening
 from tests.gateway.conftest import Gate, answer, until
 
 
@@ -114,7 +116,7 @@ async def test_the_drain_hook_returns_only_when_the_pods_requests_are_done(bench
     monkeypatch.setattr(drain, "_SETTLE_SECONDS", 0.3)
     pod = await bench.add_server(gate := Gate())
     address = (pod["status"]["podIP"], names.DRAIN_PORT)
-    with drain.DrainServer(socket.create_server(address)) as sidecar:
+    with drain.DrainServer(socket.create_server(address), bench.port) as sidecar:
         threading.Thread(target=sidecar.serve_forever, args=[0.01], daemon=True).start()
         await until(lambda: sidecar._holders)
         call = bench.call()
@@ -151,3 +153,23 @@ async def test_prometheus_metrics_are_by_target(bench):
     assert values["infershift_gateway_requests_total", "met", "gpu"] == 1
     assert values["infershift_gateway_latency_seconds_count", "gpu"] == 1
     assert values["infershift_gateway_in_flight", "gpu"] == values["infershift_gateway_waiting",] == 0
+
+
+async def test_the_default_probe_waits_out_a_server_that_is_loading(bench):
+    statuses = [503, 503, 404]
+
+    async def loading(_):
+        return web.Response(status=statuses.pop(0))
+
+    host = (await bench.add_server(None))["status"]["podIP"]
+
+    async def probe():
+        return (await bench.http.get(f"http://{host}:{names.DRAIN_PORT}/ready")).status
+
+    with drain.DrainServer(socket.create_server((host, names.DRAIN_PORT)), bench.port) as sidecar:
+        threading.Thread(target=sidecar.serve_forever, args=[0.01], daemon=True).start()
+        assert await probe() == 503
+        async with listening(web.ServerRunner(web.Server(loading)), host, bench.port):
+            assert [await probe() for _ in range(4)] == [503, 503, 200, 200]
+        assert await probe() == 503
+        sidecar.shutdown()

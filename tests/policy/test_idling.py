@@ -49,3 +49,10 @@ def test_cpu_serves_while_a_gpu_wakes():
     assert Reason.BRIDGING in reasons(simulation)
     assert [placements(simulation)[at] for at in (500, 800, -1)] == ["Idle", "CPU", "GPU"]
     assert simulation.history.replicas("cpu")[-1] == 0
+
+
+def test_an_edit_that_restarts_no_pod_does_not_keep_it_from_zero():
+    simulation = simulate(spec_of(GPU, limit=300), [(300, 0.2)], gpu={"start_seconds": 30})
+    simulation.run(200)
+    simulation.spec = spec_of(replace(GPU, fingerprint="edited"), limit=400)
+    assert simulation.run(500).decisions[-1].placement == "Idle"

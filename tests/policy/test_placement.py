@@ -199,3 +199,49 @@ def test_what_was_learned_goes_when_the_image_changes():
         1, spec_of(replace(CPU, fingerprint="new")), None, ONE_CPU, memory_at("cpu", cpu=TOO_SLOW)
     )
     assert memory.stored.learned["cpu"].speed is None
+
+
+@pytest.mark.parametrize("rate", [0.1, 3])
+def test_a_gpu_that_declines_every_request_is_given_up(rate):
+    spec, traffic = spec_of(), Traffic(rate=rate, recent=Counts(late=20, over_latency=20), overdue=1)
+    _, memory = decide_for(31, spec, traffic, ONE_CPU, memory_at("cpu", cpu=TOO_SLOW))
+    both = {"cpu": Replicas(live=4, ready=4), "gpu": Replicas(live=1, ready=1)}
+    _, memory = decide_for(10, spec, traffic, both, memory, start=31)
+    declining = replace(traffic, finished={"gpu": Counts(met=1, declined=1)})
+    decisions, memory = decide_for(3, spec, declining, both, memory, start=41)
+    assert (memory.stored.home, memory.stored.move) == ("cpu", None)
+    assert "4xx" in decisions[-1].changes[0].message
+
+
+def test_sparse_traffic_still_finishes_a_trial():
+    simulation = Simulation(spec_of(starts_on_gpu=True), HARDWARE, ((200.0 * n, 1.0) for n in range(2, 40)))
+    simulation.run(5400)
+    assert moves(simulation) == ["CPU"]
+    assert Reason.MOVE_FAILED not in reasons(simulation)
+
+
+def test_bursts_that_keep_coming_come_to_keep_the_gpu():
+    simulation = run(spec_of(), [(600, 0.2), (180, 3)] * 10)
+    assert len(moves(simulation)) <= 7
+    assert simulation.history.replicas("gpu").count(0) < 0.2 * 7800
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_a_slow_upstream_call_ends_on_cpu_and_says_why(seed):
+    slow = {"alone": 12, "slowdown": 0}
+    simulation = run(
+        spec_of(replace(CPU, concurrency=8), GPU), [(60, 0), (3600, 0.5)], seed, cpu=slow, gpu=slow
+    )
+    assert simulation.history.replicas("gpu")[-1500:] == [0] * 1500
+    assert "hardware is not the cause" in simulation.history.decisions[-1].holds[0].message
+
+
+def test_a_restart_does_not_cancel_a_move_for_cost():
+    simulation = simulate(spec_of(replace(CPU, max_replicas=20), GPU, limit=600), [(1500, 4)])
+    simulation.memory = memory_at("cpu", gpu=Speed(0.5, 0.1, 0.001, 0.002, 256))
+    while not simulation.memory.stored.move:
+        simulation.run(1)
+    simulation.run(250)
+    simulation.restart_operator()
+    simulation.run(100)
+    assert moves(simulation) == ["GPU"]

@@ -1,12 +1,14 @@
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, pairwise
 
 import pytest
 
 from infershift.policy.decision import Reason
 from infershift.policy.observation import Replicas, Traffic
+from infershift.policy.speed import Speed
 from infershift.replay.hardware import Hardware
 from infershift.replay.simulation import Simulation
+from infershift.routing.snapshot import Counts
 from tests.policy.support import CPU, GPU, HARDWARE, decide_for, memory_at, run, simulate, spec_of
 
 ROOMY_GPU = replace(GPU, max_replicas=40)
@@ -102,3 +104,22 @@ def test_a_restart_under_load_shrinks_nothing():
     before = simulation.run(2000).replicas("gpu")[-1]
     simulation.restart_operator()
     assert min(simulation.run(1000).replicas("gpu")[2000:]) == before == 3
+
+
+def test_long_jobs_scale_out_before_the_first_has_finished():
+    simulation = Simulation(spec_of(CPU, limit=60), HARDWARE, [(1.0, 100.0)] * 100)
+    assert simulation.run(90).replicas("cpu")[-1] == 4
+
+
+def test_callers_who_give_up_do_not_hide_the_need():
+    flattering = Speed(alone=0.5, slowdown=None, typical_strain=0.05, tail_strain=0.1, samples=20)
+    traffic = Traffic(rate=3, waiting=30, demand=34, recent=Counts(late=5, dropped=85))
+    replicas = {"cpu": Replicas(live=4, ready=4)}
+    decisions, _ = decide_for(45, spec_of(ROOMY_CPU), traffic, replicas, memory_at("cpu", cpu=flattering))
+    assert [decisions[second].plans["cpu"].replicas for second in (30, 44)] == [4, 8]
+
+
+def test_the_report_of_the_maximum_does_not_flicker():
+    decisions = run(spec_of(CPU), [(1500, 1.7)]).history.decisions[300:]
+    capped = [any(hold.reason is Reason.AT_MAX_REPLICAS for hold in decision.holds) for decision in decisions]
+    assert any(capped) and sum(before != after for before, after in pairwise(capped)) <= 10

@@ -116,7 +116,7 @@ class WorkloadSpec(Model):
     """The promise to keep. Limits that are given apply together."""
     template: PodTemplate[CPUAmounts]
     """A pod template, common to both tiers. The first container is the server. Without a readiness probe
-    it is ready once its port is open. GPU resources are refused here."""
+    it is ready once GET /health has any answer but 503. GPU resources are refused here."""
     port: Port | None = None
     """The port that serves HTTP. Required unless the server declares exactly one."""
     service: Service = Service()

@@ -45,6 +45,7 @@ class Holdings:
 class Cache:
     def __init__(self, kube: Kube, kinds: Sequence[Kind], namespaces: Sequence[str]) -> None:
         self.draining_nodes: dict[str, str] = {}
+        self.allocatable: dict[str, Object] = {}
         self._holdings: dict[tuple[str, str], Holdings] = {}
         self._filed_under: dict[str, tuple[str, str]] = {}
         self.mirrors = [Mirror(kube, NODE.path(), self._on_node)] + [
@@ -73,6 +74,10 @@ class Cache:
         self._tidy((namespace, workload))
 
     def _on_node(self, node: Object, exists: bool) -> None:
+        if exists:
+            self.allocatable[name_of(node)] = node.get("status", {}).get("allocatable", {})
+        else:
+            self.allocatable.pop(name_of(node), None)
         taint = drain_taint(node) if exists else None
         if taint == self.draining_nodes.get(name_of(node)):
             return

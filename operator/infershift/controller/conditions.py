@@ -95,13 +95,7 @@ def _ready(
             "Ready", "True", "Idle", "At zero replicas. The gateway holds requests while one starts."
         )
     wanted = [replicas[target] for target, plan in decision.plans.items() if plan.replicas]
-    # A node that is on its way, or a swap in place, is a slow start and not a failure.
-    hopeless = [
-        found.blocker
-        for found in wanted
-        if found.blocker and not found.starting and not found.blocker.node_coming
-    ]
-    if was_ready and len(hopeless) < len(wanted):
+    if was_ready and not sight.stranded:
         return state("Ready", "True", "Holding", "The gateway holds requests while a replica starts.")
     return _not_ready(
         next((found.blocker for found in wanted if found.blocker), None), "No replica is ready yet."

@@ -15,12 +15,16 @@ from infershift.kube.objects import DEPLOYMENT
 from infershift.policy.observation import Blocker, Observation, Replicas
 from infershift.policy.spec import PolicySpec
 from infershift.routing.table import RoutingTable
+from infershift.signals.blockers import Surroundings
 from infershift.signals.gateways import Fault, GatewayPoller, GatewayReport
-from infershift.signals.pods import PodCensus, Surroundings
+from infershift.signals.pods import PodCensus
+from infershift.signals.streak import Streak
 from infershift.signals.window import Window
 
 _GATEWAY_START_TIMEOUT = 300.0
 _ENDPOINT_SECONDS = 3.0
+# A pod can be unschedulable for a moment on its way, as in a swap or before a node is announced.
+_STRANDED_SECONDS = 20.0
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,8 @@ class Sight:
     settled: bool
     # A gateway has been ready for long enough that nodes send the Service's traffic to it.
     routable: bool
+    # For a while now, no replica has been ready or on its way.
+    stranded: bool
 
 
 class Observer:
@@ -46,7 +52,8 @@ class Observer:
         self._censuses: defaultdict[str, PodCensus] = defaultdict(PodCensus)
         self._finders: defaultdict[str, ClueFinder] = defaultdict(lambda: ClueFinder(context.kube))
         self._fingerprints: dict[str, str] = {}
-        self._gateway_ready_since: float | None = None
+        self._gateway_ready = Streak()
+        self._stranded = Streak()
 
     async def look(
         self, workload: Workload, spec: PolicySpec, table: RoutingTable, faults: dict[Key, Fault]
@@ -62,7 +69,7 @@ class Observer:
         }
         spec = with_departing(spec, departing, table)
 
-        around = Surroundings(cache.draining_nodes, report.unreachable, now)
+        around = Surroundings(cache.draining_nodes, cache.allocatable, report.unreachable, now)
         timeouts = {name: target.start_timeout for name, target in spec.targets.items()}
         replicas: dict[str, Replicas] = {}
         for component, start_timeout in (timeouts | {names.GATEWAY: _GATEWAY_START_TIMEOUT}).items():
@@ -94,7 +101,17 @@ class Observer:
             live.get("status", {}).get("observedGeneration", 0) >= live["metadata"]["generation"]
             for live in deployments.values()
         )
-        self._gateway_ready_since = (self._gateway_ready_since or now) if gateways.ready else None
-        routable = now - (self._gateway_ready_since or now) >= _ENDPOINT_SECONDS
+        routable = self._gateway_ready.lasted(gateways.ready > 0, now) >= _ENDPOINT_SECONDS
+        hope = any(
+            found.ready
+            or found.starting
+            or found.terminating
+            or (found.blocker and found.blocker.node_coming)
+            for found in replicas.values()
+        )
+        stranded = (
+            self._stranded.lasted(not hope and any(found.blocked for found in replicas.values()), now)
+            >= _STRANDED_SECONDS
+        )
         observation = Observation(traffic, replicas, report.follows(table.revision))
-        return Sight(spec, observation, gateways, report, rolling_out, settled, routable)
+        return Sight(spec, observation, gateways, report, rolling_out, settled, routable, stranded)

@@ -29,6 +29,7 @@ from infershift.policy.decision import Decision, Reason
 from infershift.policy.memory import Memory
 from infershift.policy.spec import PolicySpec
 from infershift.signals.gateways import Fault
+from infershift.signals.streak import Streak
 
 logger = logging.getLogger(__name__)
 
@@ -61,7 +62,7 @@ class Reconciler:
         self._faults: dict[Key, Fault] = {}
         self._applied: tuple[object, ...] = ()
         self._applied_generation = status.observed_generation
-        self._gateway_blocked_since: float | None = None
+        self._gateway_blocked = Streak()
 
     def update(self, obj: Object) -> None:
         if obj["metadata"]["generation"] != self._object["metadata"]["generation"]:
@@ -140,8 +141,9 @@ class Reconciler:
         return await self._act(workload, sight, decision, now)
 
     async def _act(self, workload: Workload, sight: Sight, decision: Decision, now: float) -> None:
-        self._gateway_blocked_since = (self._gateway_blocked_since or now) if sight.gateways.blocked else None
-        giving_way = now - (self._gateway_blocked_since or now) >= _GATEWAY_GIVES_WAY_SECONDS
+        giving_way = (
+            self._gateway_blocked.lasted(sight.gateways.blocked > 0, now) >= _GATEWAY_GIVES_WAY_SECONDS
+        )
         gateway_disruptions = 1 + (sight.gateways.blocked if giving_way else 0)
         plans = {target: replace(plan, shrinks_at=None) for target, plan in decision.plans.items()}
         inputs = (workload.generation, plans, gateway_disruptions, self._holdings.version)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import socket
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -12,6 +13,7 @@ from aiohttp.connector import Connection
 from multidict import CIMultiDict, CIMultiDictProxy
 from yarl import URL
 
+from infershift.drain import detect_dead_peer
 from infershift.gateway.queue import Waiter
 from infershift.gateway.refusals import RefusalError
 from infershift.gateway.tokens import STREAM_TYPES, TokenCounter
@@ -55,9 +57,17 @@ class _Upstream(aiohttp.ClientResponse):
         return self
 
 
+def _socket(address: aiohttp.AddrInfoType) -> socket.socket:
+    connection = socket.socket(*address[:3])
+    detect_dead_peer(connection)
+    return connection
+
+
 def upstream_session() -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_CONNECTION_SECONDS),
+        connector=aiohttp.TCPConnector(
+            limit=0, keepalive_timeout=_IDLE_CONNECTION_SECONDS, socket_factory=_socket
+        ),
         timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
         cookie_jar=aiohttp.DummyCookieJar(),
         skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),

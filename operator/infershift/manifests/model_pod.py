@@ -6,7 +6,7 @@ from copy import deepcopy
 from infershift import names
 from infershift.api.tiers import GPUTier
 from infershift.api.workload import InvalidSpecError, Workload
-from infershift.drain import DRAIN_PATH
+from infershift.drain import DRAIN_PATH, PROBE_SECONDS, READY_PATH
 from infershift.kube.objects import Object
 from infershift.manifests.common import STOP_SECONDS, own_container, pod_metadata, pull_secrets
 from infershift.manifests.install import Install
@@ -53,7 +53,12 @@ def model_pod_template(workload: Workload, target: str, install: Install) -> Obj
     # A Service named vllm would otherwise set VLLM_PORT to a URL, on which vLLM fails.
     pod = deepcopy(merge({"enableServiceLinks": False} | pull_secrets(install), template["spec"]))
     server = pod["containers"][0]
-    server.setdefault("readinessProbe", {"tcpSocket": {"port": workload.port}, "periodSeconds": 2})
+    probe = {
+        "httpGet": {"path": READY_PATH, "port": names.DRAIN_PORT},
+        "periodSeconds": 2,
+        "timeoutSeconds": PROBE_SECONDS,
+    }
+    server.setdefault("readinessProbe", probe)
 
     if isinstance(workload.tiers[target], GPUTier):
         pod["tolerations"] = [*pod.get("tolerations", ()), _GPU_TOLERATION]
@@ -65,7 +70,7 @@ def model_pod_template(workload: Workload, target: str, install: Install) -> Obj
     for container in pod["containers"]:
         hook = {"httpGet": {"path": DRAIN_PATH, "port": names.DRAIN_PORT}}
         container.setdefault("lifecycle", {}).setdefault("preStop", hook)
-    pod["initContainers"] = [*pod.get("initContainers", ()), _drain_sidecar(pod, install)]
+    pod["initContainers"] = [*pod.get("initContainers", ()), _drain_sidecar(pod, workload.port, install)]
     pod["terminationGracePeriodSeconds"] = max(
         pod.get("terminationGracePeriodSeconds", 0), math.ceil(workload.request_timeout) + STOP_SECONDS
     )
@@ -77,7 +82,7 @@ def model_pod_template(workload: Workload, target: str, install: Install) -> Obj
     }
 
 
-def _drain_sidecar(pod: Object, install: Install) -> Object:
+def _drain_sidecar(pod: Object, port: int, install: Install) -> Object:
     limits = {"cpu": "200m", "memory": "32Mi"}
     requests = {"cpu": "5m", "memory": "16Mi"}
     resources = pod["containers"][0].get("resources", {})
@@ -91,7 +96,7 @@ def _drain_sidecar(pod: Object, install: Install) -> Object:
     sidecar = own_container(
         install,
         names.DRAIN_CONTAINER,
-        command=["python", "-m", "infershift.drain"],
+        command=["python", "-m", "infershift.drain", str(port)],
         restartPolicy="Always",
         resources={"requests": requests, "limits": limits},
     )

@@ -76,7 +76,10 @@ def _on_grid(rate: float) -> float:
 @lru_cache(maxsize=16_384)
 def _replicas_for(model: Capacity, rate: float) -> int:
     unavoidable = model.late_share(1)
-    allowed = unavoidable + max((model.miss_budget - unavoidable) / 2, model.miss_budget / 5)
+    # Where the limits are lost anyway, replicas are not spent on shaving the misses.
+    allowed = unavoidable + max(
+        (model.miss_budget - unavoidable) / 2, max(model.miss_budget, unavoidable) / 5
+    )
     replicas = max(1, math.ceil(rate / (_MAX_UTILISATION * model.per_replica)))
     while replicas < 10_000 and _miss_share(model, rate, replicas) > allowed:
         replicas += 1 + replicas // 20

@@ -16,10 +16,8 @@ from infershift.policy.situation import Situation
 from infershift.policy.spec import PolicySpec, TargetSpec
 from infershift.routing.table import Route
 
-# A trial gets a twentieth of the traffic, or up to a quarter if that would take long to tell anything.
-_TRIAL_SHARE = 0.05
-_SPARSE_TRIAL_SHARE = 0.25
-_SPARSE_RATE = 4.0
+# A trial's share, by the least rate that it is for. With less traffic a small share would take too long.
+_TRIAL_SHARES = ((4.0, 0.05), (0.1, 0.25), (0.0, 0.5))
 
 
 def decide(spec: PolicySpec, observation: Observation, memory: Memory, now: float) -> tuple[Decision, Memory]:
@@ -63,9 +61,9 @@ def _routes(situation: Situation, previous: tuple[Route, ...]) -> tuple[Route, .
     elif move and move.step is Step.SHIFTING:
         shares = {move.destination: 1.0}
     elif move and move.step is Step.TRIAL:
-        sparse = situation.traffic is None or situation.traffic.rate < _SPARSE_RATE
+        rate = situation.expected_rate(situation.home, errors=0)
         chosen = next((route.share for route in previous if 0 < route.share < 1), None)
-        shares[move.destination] = chosen or (_SPARSE_TRIAL_SHARE if sparse else _TRIAL_SHARE)
+        shares[move.destination] = chosen or next(share for least, share in _TRIAL_SHARES if rate >= least)
     elif move and not is_return(situation, move):
         shares = {move.destination: 1.0, home: 1.0}
     targets = situation.spec.targets

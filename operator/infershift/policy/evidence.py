@@ -14,6 +14,7 @@ _LOAD_MARGIN = 1.25
 _LOAD_MARGIN_NEAR_FAILURE = 2.0
 _NEAR_FAILURE = 0.75
 _LEAST_MISSES = 3
+_ALIKE = 0.7
 
 
 def cpu_falls_short(situation: Situation, cpu: TargetSpec, traffic: Traffic, verdict: Verdict) -> Why | None:
@@ -62,6 +63,18 @@ def gpu_is_cheaper(
     )
 
 
+def gpu_is_no_faster(situation: Situation) -> str | None:
+    """Both tiers are too slow, and alike: the time goes to something else, such as an upstream call."""
+    cpu, gpu = (
+        situation.capacity(tier) if tier and situation.is_measured(tier) else None
+        for tier in (situation.cpu, situation.gpu)
+    )
+    if cpu and gpu and cpu.too_slow and gpu.too_slow and gpu.speed.alone > _ALIKE * cpu.speed.alone:
+        times = f"{words.duration(gpu.speed.alone)} on GPU and {words.duration(cpu.speed.alone)} on CPU"
+        return f"hardware is not the cause, as a request takes {times}"
+    return None
+
+
 def cpu_is_enough(
     situation: Situation, cpu: TargetSpec, gpu: TargetSpec, traffic: Traffic, *, margin: bool = True
 ) -> Why | None:
@@ -72,6 +85,11 @@ def cpu_is_enough(
     capacity = situation.capacity(cpu, cautious=True)
     if capacity is None or not capacity.speed.trusted:
         cpu_replicas, outlook = 1, "CPU has not been measured on this traffic, and might need only"
+    elif futility := gpu_is_no_faster(situation):
+        cpu_replicas = min(cpu.max_replicas, capacity.replicas_for(rate))
+        outlook = f"{futility}, and the load needs"
+        if rate >= cpu_replicas * capacity.per_replica:
+            return None
     else:
         if margin:
             failed_at = situation.learned(cpu).failed_at_rate

@@ -60,9 +60,8 @@ def _silence_needed(situation: Situation) -> float:
         return math.inf
     if situation.spec.idle_after is not None:
         return situation.spec.idle_after
-    learned = situation.learned(first_choice(situation)[0])
-    if learned.start_seconds is None:
-        return math.inf
-    strain = learned.speed.tail_strain if learned.speed else 0.0
-    fits = _START_MARGIN * learned.start_seconds <= situation.spec.patience * (1 - strain)
+    target, _ = first_choice(situation)
+    speed = situation.learned(target).speed
+    strain = speed.tail_strain if speed else 0.0
+    fits = _START_MARGIN * situation.start_seconds(target) <= situation.spec.patience * (1 - strain)
     return _DEFAULT_SILENCE if fits else math.inf

@@ -11,6 +11,7 @@ from typing import Literal
 
 from infershift.policy.decision import Reason
 from infershift.policy.speed import Speed
+from infershift.routing.snapshot import Counts
 from infershift.routing.table import Route
 
 
@@ -30,6 +31,8 @@ class Move:
     # When the step began, and when the move did.
     since: float
     began: float
+    # Callers often got client errors before the move, so those say nothing about the destination.
+    declines_are_usual: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +44,7 @@ class Learned:
     # Moves here that failed in a row, and when the next may begin.
     failures: int = 0
     retry_at: float = 0.0
+    returned_at: float | None = None
     # The rate at which this target last missed the limits.
     failed_at_rate: float | None = None
     # The GPU's time for the requests that this CPU speed was measured on; it tells when requests get lighter.
@@ -69,6 +73,8 @@ class Scale:
     rate_at_shrink: float = 0.0
     # A shrink that had to be undone: the replicas that were too few, at what rate, and until when.
     too_few: tuple[int, float, float] | None = None
+    # The last wish for more than the maximum, and until when it is reported.
+    capped: tuple[str, float] | None = None
     # During a rollout without room to surge, how many replicas stay ready.
     keep_ready: int | None = None
 
@@ -81,8 +87,8 @@ class Memory:
     bridging: bool = False
     # Since when each named condition has held without a break.
     timers: dict[str, float] = field(default_factory=dict)
-    # Requests that a move's destination has finished in this step, and how many of them went wrong.
-    proven: tuple[int, int] = (0, 0)
+    # Requests that a move's destination has finished in this step.
+    proven: Counts = field(default_factory=Counts)
 
     def clone(self) -> "Memory":
         stored = copy(self.stored)

@@ -1,13 +1,21 @@
 """When a move begins: the spec demands it, or its evidence has held for long enough."""
 
 from infershift.policy import words
+from infershift.policy.backoff import note_leaving_cpu
 from infershift.policy.decision import Reason, Why
-from infershift.policy.evidence import cpu_falls_short, cpu_is_enough, first_choice, gpu_is_cheaper
+from infershift.policy.evidence import (
+    cpu_falls_short,
+    cpu_is_enough,
+    first_choice,
+    gpu_is_cheaper,
+    gpu_is_no_faster,
+)
 from infershift.policy.memory import Move, Step
 from infershift.policy.observation import Traffic
 from infershift.policy.situation import Situation
 from infershift.policy.spec import TargetSpec
 from infershift.policy.verdict import judge
+from infershift.routing.snapshot import Counts
 
 
 def place_first(situation: Situation) -> None:
@@ -45,7 +53,9 @@ def _consider_gpu(situation: Situation, cpu: TargetSpec, traffic: Traffic, short
         if shortfall:
             situation.block(Reason.NO_FASTER_TIER, f"{shortfall.message}; the spec allows no GPU")
         return
-    if shortfall:
+    if shortfall and (futility := gpu_is_no_faster(situation)):
+        situation.block(Reason.NO_FASTER_TIER, f"{shortfall.message}; {futility}")
+    elif shortfall:
         # At low rates old misses linger in the window, so the move waits for a new one.
         still_missing = traffic.overdue or any(counts.missed for counts in traffic.finished.values())
         if situation.lasted("cpu falls short") >= wait and still_missing:
@@ -69,7 +79,7 @@ def _begin_unless_backing_off(situation: Situation, destination: TargetSpec, why
     if remaining > 0:
         situation.block(
             Reason.BACKING_OFF,
-            f"{why.message}; the last move to {destination.tier} was given up, "
+            f"{why.message}; the last move to {destination.tier} did not hold, "
             f"so the next waits {words.duration(max(1, round(remaining)))} more",
         )
     else:
@@ -78,8 +88,18 @@ def _begin_unless_backing_off(situation: Situation, destination: TargetSpec, why
 
 def _begin(situation: Situation, destination: TargetSpec, why: Why) -> None:
     home = situation.home
+    recent = situation.traffic.recent if situation.traffic else Counts()
+    declines_are_usual = 4 * recent.declined > recent.total
     situation.stored.move = Move(
-        home.name, destination.name, why.reason, Step.STARTING, situation.now, situation.now
+        home.name,
+        destination.name,
+        why.reason,
+        Step.STARTING,
+        situation.now,
+        situation.now,
+        declines_are_usual,
     )
-    situation.memory.proven, situation.memory.bridging = (0, 0), False
+    situation.memory.proven, situation.memory.bridging = Counts(), False
+    if not home.is_gpu:
+        note_leaving_cpu(situation, home)
     situation.record(home.tier, destination.tier, why.reason, why.message)

@@ -17,6 +17,18 @@ _SHRINK_MARGIN = 1.1
 _REGRET_SECONDS = 1800.0
 _SAME_LOAD = 1.25
 _LESSON_SECONDS = 3600.0
+# Near the maximum the wish for more comes and goes, and its condition should not.
+_CAPPED_SECONDS = 60.0
+# Longer than misses from before the last replica was ready stay in the window.
+_SHEDDING_SECONDS = 40.0
+_FEW_ANSWERS = 3
+
+
+@dataclass(frozen=True, slots=True)
+class _Need:
+    replicas: int
+    reason: Reason
+    evidence: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,8 +50,17 @@ def queue_allowance(situation: Situation, target: TargetSpec, *, catching_up: bo
     if target.target_queue_depth is not None:
         return target.target_queue_depth
     capacity = situation.capacity(target)
+    if capacity is None and catching_up:
+        # With next to no answers after this long at work, a replica can be no faster than this.
+        working = situation.traffic is not None and situation.traffic.in_flight.get(target.name)
+        if not working or not (elapsed := situation.lasted(f"{target.name} works unmeasured")):
+            return math.inf
+        fastest = (target.concurrency + _FEW_ANSWERS) / elapsed
+        return max(
+            target.concurrency, fastest * max(situation.spec.patience, situation.start_seconds(target))
+        )
     if capacity is None:
-        return math.inf if catching_up else target.concurrency
+        return target.concurrency
     # A replica asked for now would come too late for a backlog that the others clear before it starts.
     seconds = max(capacity.slack, situation.start_seconds(target)) if catching_up else capacity.slack
     return max(1.0, capacity.per_replica * seconds)
@@ -50,45 +71,63 @@ def grow(situation: Situation, target: TargetSpec, load: Load) -> None:
     tolerable = traffic.waiting <= replicas.ready * queue_allowance(situation, target)
     scale.catching_up = replicas.ready < scale.replicas or (scale.catching_up and not tolerable)
 
+    need = _shortage(situation, target, load, tolerable) or _shedding(situation, target, traffic)
+    if need and need.replicas > target.max_replicas:
+        beyond = f"that needs {need.replicas} on {target.tier}, and maxReplicas is {target.max_replicas}"
+        scale.capped = f"{need.evidence}; {beyond}", situation.now + _CAPPED_SECONDS
+    if need and scale.replicas < target.max_replicas:
+        regretted = scale.shrunk_at is not None and situation.now - scale.shrunk_at < _REGRET_SECONDS
+        if regretted and traffic.rate <= _SAME_LOAD * scale.rate_at_shrink:
+            scale.too_few = (scale.replicas, scale.rate_at_shrink, situation.now + _LESSON_SECONDS)
+        situation.resize(target, min(need.replicas, target.max_replicas), need.reason, need.evidence)
+        scale.catching_up, scale.needs = True, ()
+    if scale.capped and situation.now < scale.capped[1] and scale.replicas == target.max_replicas:
+        situation.block(Reason.AT_MAX_REPLICAS, scale.capped[0])
+
+
+def _shortage(situation: Situation, target: TargetSpec, load: Load, tolerable: bool) -> _Need | None:
+    scale, traffic = situation.scale(target), load.traffic
     allowance = queue_allowance(situation, target, catching_up=scale.catching_up)
-    for_queue = math.ceil(load.demand / (target.concurrency + allowance))
     capacity = situation.capacity(target, cautious=load.cautious)
     rate = max(0.0, situation.expected_rate(target, errors=-1) - load.rate_elsewhere)
     for_rate = capacity.replicas_for(rate) if capacity else 0
     # A fixed number of callers keeps any number of replicas busy, so a queue that holds is no reason to grow.
     if capacity and traffic.waiting and tolerable and rate <= 1.1 * scale.replicas * capacity.per_replica:
         for_rate = 0
+    if max(load.demand / (target.concurrency + allowance), for_rate) <= scale.replicas:
+        return None
 
-    if max(for_queue, for_rate) <= scale.replicas:
-        return
     # It is no blip, so the latest reading counts in full.
     demand = max(load.demand, traffic.waiting + sum(traffic.in_flight.values()) - load.demand_elsewhere)
     for_queue = math.ceil(demand / (target.concurrency + allowance))
-    need = max(for_queue, for_rate)
     if capacity and for_rate > for_queue:
-        reason = Reason.ARRIVAL_RATE
         evidence = (
             f"{words.rate(traffic.rate)} arrive, {traffic.waiting} wait, "
             f"and one replica finishes at most {words.rate(capacity.per_replica)}"
         )
-    else:
-        reason = Reason.QUEUE_DEPTH
-        evidence = (
-            f"{demand} requests are waiting or in flight, "
-            f"against {target.concurrency} in flight and {allowance:.0f} waiting for each replica"
-        )
-    if need > target.max_replicas:
-        situation.block(
-            Reason.AT_MAX_REPLICAS,
-            f"{evidence}; that needs {words.replicas(need, target.tier)}, "
-            f"and maxReplicas is {target.max_replicas}",
-        )
-    if scale.replicas < target.max_replicas:
-        regretted = scale.shrunk_at is not None and situation.now - scale.shrunk_at < _REGRET_SECONDS
-        if regretted and traffic.rate <= _SAME_LOAD * scale.rate_at_shrink:
-            scale.too_few = (scale.replicas, scale.rate_at_shrink, situation.now + _LESSON_SECONDS)
-        situation.resize(target, min(need, target.max_replicas), reason, evidence)
-        scale.catching_up, scale.needs = True, ()
+        return _Need(for_rate, Reason.ARRIVAL_RATE, evidence)
+    evidence = (
+        f"{demand} requests are waiting or in flight, "
+        f"against {target.concurrency} in flight and {allowance:.0f} waiting for each replica"
+    )
+    return _Need(for_queue, Reason.QUEUE_DEPTH, evidence)
+
+
+def _shedding(situation: Situation, target: TargetSpec, traffic: Traffic) -> _Need | None:
+    """When callers give up, the queue stops growing and only quick requests finish. Both hide the need."""
+    replicas, recent = situation.scale(target).replicas, traffic.recent
+    if (
+        situation.replicas(target).ready < replicas
+        or not traffic.waiting
+        or 2 * recent.dropped <= recent.total
+    ):
+        return None
+    if situation.lasted(f"{target.name} sheds on {replicas}") < _SHEDDING_SECONDS:
+        return None
+    evidence = (
+        f"{recent.dropped} of {recent.total} requests were given up or refused, and {traffic.waiting} wait"
+    )
+    return _Need(2 * replicas, Reason.QUEUE_DEPTH, evidence)
 
 
 def shrink(situation: Situation, target: TargetSpec, load: Load) -> float | None:
@@ -102,6 +141,8 @@ def shrink(situation: Situation, target: TargetSpec, load: Load) -> float | None
         capacity.replicas_for(rate) if capacity else 0,
         math.ceil(load.demand / (target.concurrency + queue_allowance(situation, target) / 2)),
     )
+    if 2 * traffic.recent.dropped > traffic.recent.total and traffic.waiting:
+        need = scale.replicas
     if scale.too_few:
         too_few, at_rate, until = scale.too_few
         if situation.now < until and traffic.rate * _SAME_LOAD > at_rate:

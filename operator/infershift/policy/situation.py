@@ -12,6 +12,7 @@ from infershift.policy.spec import PolicySpec, TargetSpec
 # Until one has been timed.
 _ASSUMED_CPU_START = 60.0
 _ASSUMED_GPU_START = 300.0
+_WARM_SECONDS = 8.0
 _NO_REPLICAS = Replicas()
 
 
@@ -36,11 +37,11 @@ class Situation:
             for name, target in spec.targets.items()
         }
         self.stored.learned = {
-            name: learned[name]
-            if name in learned and learned[name].fingerprint == target.fingerprint
-            else Learned(target.fingerprint)
-            for name, target in spec.targets.items()
+            name: _still_true(learned.get(name), target) for name, target in spec.targets.items()
         }
+
+        # A window that has just begun reads as no traffic.
+        self.rate_is_known = self.may_shrink and self.lasted("signals") >= _WARM_SECONDS
 
     @property
     def home(self) -> TargetSpec:
@@ -68,6 +69,10 @@ class Situation:
 
     def remember(self, target: TargetSpec, **facts: Any) -> None:
         self.stored.learned[target.name] = replace(self.learned(target), **facts)
+
+    def is_measured(self, target: TargetSpec) -> bool:
+        speed = self.learned(target).speed
+        return speed is not None and speed.trusted
 
     def start_seconds(self, target: TargetSpec) -> float:
         return self.learned(target).start_seconds or (
@@ -104,6 +109,15 @@ class Situation:
 
     def block(self, reason: Reason, message: str) -> None:
         self.holds.append(Why(reason, sentence(message)))
+
+
+def _still_true(learned: Learned | None, target: TargetSpec) -> Learned:
+    if learned is None:
+        return Learned(target.fingerprint)
+    if learned.fingerprint == target.fingerprint:
+        return learned
+    # Not every edit restarts a pod, so the start time stays until another start is timed.
+    return Learned(target.fingerprint, start_seconds=learned.start_seconds)
 
 
 def sentence(clause: str) -> str:

@@ -50,6 +50,8 @@ class Ledger:
             if ending is Ending.ANSWERED:
                 self._samples.append(sample)
                 self._sampled += 1
+            else:
+                counts.declined += 1
             return sample
         return None
 

@@ -27,6 +27,8 @@ class Counts:
     over_latency: Total = 0
     over_first_token: Total = 0
     over_per_token: Total = 0
+    # Answered with a redirect or a client error.
+    declined: Total = 0
 
     @property
     def answered(self) -> int:
@@ -49,6 +51,7 @@ class Counts:
             self.over_latency + times * other.over_latency,
             self.over_first_token + times * other.over_first_token,
             self.over_per_token + times * other.over_per_token,
+            self.declined + times * other.declined,
         )
 
 

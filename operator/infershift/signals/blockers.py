@@ -1,10 +1,14 @@
 """Names what keeps a pod from being created, scheduled or started."""
 
 import re
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+
+from kubernetes.utils.quantity import parse_quantity
 
 from infershift.kube.objects import Object, condition, name_of, parse_time
 from infershift.kube.quantities import requested
+from infershift.names import GPU_RESOURCE
 from infershift.policy import words
 from infershift.policy.observation import Blocker
 
@@ -12,6 +16,16 @@ from infershift.policy.observation import Blocker
 _SCHEDULING_SECONDS = 5.0
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 _CONFIG_FAILURES = ("CreateContainerConfigError", "CreateContainerError", "RunContainerError")
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    # By node: the taint that is emptying it, and its resources.
+    draining_nodes: Mapping[str, str]
+    allocatable: Mapping[str, Object]
+    # Ready pods that a gateway cannot connect to.
+    unreachable: Collection[str]
+    now: float
 
 
 @dataclass(frozen=True)
@@ -43,10 +57,10 @@ def creation_blocker(deployment: Object, outdated: list[Object]) -> Blocker | No
 
 
 def pod_blocker(
-    pod: Object, outdated: list[Object], clues: Clues, start_timeout: float, now: float
+    pod: Object, outdated: list[Object], clues: Clues, start_timeout: float, around: Surroundings
 ) -> Blocker | None:
     """For a pod that is not ready. None means that it is on its way."""
-    name = name_of(pod)
+    name, now = name_of(pod), around.now
     scheduled = condition(pod, "PodScheduled")
     unschedulable = scheduled.get("status") == "False"
     cause = (
@@ -67,7 +81,7 @@ def pod_blocker(
         if clues.volume_warning:
             return Blocker("VolumeUnavailable", f"pod {name} cannot mount a volume: {clues.volume_warning}")
     if unschedulable and age > _SCHEDULING_SECONDS:
-        scarce = [resource.rstrip(".") for resource in re.findall(r"Insufficient ([\w./-]+)", cause)]
+        scarce = _lacking(pod, cause, outdated, around.allocatable)
         reason = "WaitingForNode" if clues.node_coming else "Unschedulable"
         fits = bool(scarce) and _fits_in_place(pod, scarce, outdated)
         return Blocker(reason, f"pod {name} cannot be scheduled: {cause}", fits, clues.node_coming)
@@ -107,10 +121,24 @@ def _container_blocker(pod: str, container: Object) -> Blocker | None:
     return None
 
 
-def _fits_in_place(new: Object, scarce: list[str], outdated: list[Object]) -> bool:
+def _fits_in_place(new: Object, scarce: Iterable[str], outdated: list[Object]) -> bool:
     """A template that asks for more than its predecessor, or for other nodes, must not cost a working pod."""
     return any(
         all(new["spec"].get(key) == old["spec"].get(key) for key in ("nodeSelector", "affinity"))
         and all(requested(new["spec"], resource) <= requested(old["spec"], resource) for resource in scarce)
         for old in outdated
     )
+
+
+def _lacking(pod: Object, cause: str, outdated: list[Object], allocatable: Mapping[str, Object]) -> list[str]:
+    """The scheduler speaks of all nodes at once, so what only the small CPU nodes lack is left out."""
+    nodes = {
+        name.rstrip("."): int(count) for count, name in re.findall(r"(\d+) Insufficient ([\w./-]+)", cause)
+    }
+    homes = [allocatable.get(old["spec"].get("nodeName", ""), {}) for old in outdated]
+    return [
+        resource
+        for resource, count in nodes.items()
+        if count >= nodes.get(GPU_RESOURCE, 0)
+        or any(requested(pod["spec"], resource) > parse_quantity(home.get(resource, 0)) for home in homes)
+    ]

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from infershift import names
 from infershift.kube.objects import Object, address_of, is_ready, is_terminating, name_of, parse_time
 from infershift.routing.snapshot import Snapshot
+from infershift.signals.streak import Streak
 from infershift.web import origin
 
 _SNAPSHOT = TypeAdapter(Snapshot)
@@ -63,7 +64,7 @@ class GatewayPoller:
     def __init__(self, session: aiohttp.ClientSession) -> None:
         self._session = session
         self._seen: dict[str, int] = {}
-        self._faulty_since: float | None = None
+        self._faulty = Streak()
 
     async def poll(self, pods: list[Object], now: float) -> GatewayReport:
         pods = [pod for pod in pods if address_of(pod) and not pod["spec"].get("hostNetwork")]
@@ -82,8 +83,7 @@ class GatewayPoller:
             if is_ready(pod) or _is_overdue(pod, now)
         )
         fault = next(filter(None, faults), None)
-        self._faulty_since = (self._faulty_since or now) if fault else None
-        lasting = self._faulty_since is not None and now - self._faulty_since >= _FAULT_SECONDS
+        lasting = self._faulty.lasted(fault is not None, now) >= _FAULT_SECONDS
         return GatewayReport(
             snapshots, tuple(name_of(pod) for pod in pods if is_ready(pod)), fault if lasting else None
         )

@@ -1,7 +1,6 @@
 """Counts one Deployment's pods by what the policy can expect of them."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 
 from infershift.kube.objects import (
     Object,
@@ -14,7 +13,7 @@ from infershift.kube.objects import (
     parse_time,
 )
 from infershift.policy.observation import Blocker, Replicas
-from infershift.signals.blockers import Clues, creation_blocker, pod_blocker
+from infershift.signals.blockers import Clues, Surroundings, creation_blocker, pod_blocker
 
 _CORDON_TAINT = "node.kubernetes.io/unschedulable"
 _DRAIN_TAINTS = (
@@ -44,14 +43,6 @@ def is_doomed(pod: Object, draining_nodes: Mapping[str, str]) -> bool:
     )
 
 
-@dataclass(frozen=True)
-class Surroundings:
-    draining_nodes: Mapping[str, str]
-    # Ready pods that a gateway cannot connect to.
-    unreachable: Collection[str]
-    now: float
-
-
 class PodCensus:
     """Remembers which pods it saw before they were ready, to time their starts."""
 
@@ -75,9 +66,7 @@ class PodCensus:
 
         unready = [pod for pod in live if not is_ready(pod)]
         blockers = [
-            found
-            for pod in unready
-            if (found := pod_blocker(pod, outdated, clues, start_timeout, around.now))
+            found for pod in unready if (found := pod_blocker(pod, outdated, clues, start_timeout, around))
         ]
         starting = len(unready) - len(blockers)
         if cut_off := [name_of(pod) for pod in ready if name_of(pod) in around.unreachable]:
