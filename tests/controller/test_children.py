@@ -19,6 +19,7 @@ def serving(workload, **changes):
     workload.apply(spec(**changes))
     run_pods(workload, "gateway", 2)
     run_pods(workload, "cpu", changes.get("cpu", {}).get("minReplicas", 1))
+    workload.wait_for_condition("Ready", "True")
 
 
 def pod_spec(workload, component="cpu"):

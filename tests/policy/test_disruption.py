@@ -42,3 +42,11 @@ def test_a_broken_template_costs_no_working_replica():
 def test_replicas_that_cannot_start_do_not_block_a_drain_for_good():
     stuck = Replicas(live=2, ready=1, blocked=1, blocker=NO_ROOM)
     assert last_plan(25, spec_of(GPU), {"gpu": stuck}).disruptions == 2
+
+
+def test_one_long_stream_keeps_only_one_replica_of_a_tier_that_was_left():
+    replicas = {"cpu": Replicas(live=1, ready=1), "gpu": Replicas(live=4, ready=4)}
+    decisions, _ = decide_for(
+        12, spec_of(CPU, GPU), Traffic(in_flight={"gpu": 1}), replicas, memory_at("cpu")
+    )
+    assert [decisions[second].plans["gpu"].replicas for second in (0, 11)] == [4, 1]

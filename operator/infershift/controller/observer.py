@@ -23,6 +23,7 @@ from infershift.signals.window import Window
 
 _GATEWAY_START_TIMEOUT = 300.0
 _ENDPOINT_SECONDS = 3.0
+_SETTLE_SECONDS = 5.0
 # A pod can be unschedulable for a moment on its way, as in a swap or before a node is announced.
 _STRANDED_SECONDS = 20.0
 
@@ -35,7 +36,7 @@ class Sight:
     gateways: Replicas
     report: GatewayReport
     rolling_out: tuple[str, ...]
-    # The Deployment controller has seen every change, so the counts above reflect them.
+    # The Deployment controller has seen every change, or has had time to.
     settled: bool
     # A gateway has been ready for long enough that nodes send the Service's traffic to it.
     routable: bool
@@ -54,6 +55,7 @@ class Observer:
         self._fingerprints: dict[str, str] = {}
         self._gateway_ready = Streak()
         self._stranded = Streak()
+        self._unsettled = Streak()
 
     async def look(
         self, workload: Workload, spec: PolicySpec, table: RoutingTable, faults: dict[Key, Fault]
@@ -97,10 +99,11 @@ class Observer:
         rolling_out = tuple(
             component for component, found in (replicas | {names.GATEWAY: gateways}).items() if found.outdated
         )
-        settled = all(
-            live.get("status", {}).get("observedGeneration", 0) >= live["metadata"]["generation"]
+        behind = any(
+            live.get("status", {}).get("observedGeneration", 0) < live["metadata"]["generation"]
             for live in deployments.values()
         )
+        settled = self._unsettled.lasted(behind, now) > _SETTLE_SECONDS or not behind
         routable = self._gateway_ready.lasted(gateways.ready > 0, now) >= _ENDPOINT_SECONDS
         hope = any(
             found.ready

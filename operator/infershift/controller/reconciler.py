@@ -116,17 +116,12 @@ class Reconciler:
         decision, memory = decide(sight.spec, sight.observation, self._memory, now)
         table = next_table(workload, decision.routes, self._table)
         previous = self._publisher.status
-        states = conditions.assess(workload, sight, decision, self._faults, self._was_ready) + (
-            [stall] if stall else []
-        )
+        states = conditions.assess(workload, sight, decision, self._faults, self._was_ready)
         # A generation counts as observed once the conditions have seen what applying it did.
-        seen = (
-            generation
-            if stall
-            else self._applied_generation
-            if sight.settled
-            else previous.observed_generation
-        )
+        seen = self._applied_generation if sight.settled else previous.observed_generation
+        if stall:
+            states.append(stall)
+            seen = generation
         stamped = conditions.stamped(states, previous.conditions, max(seen, 0), now)
         status = decided_status(previous, workload, sight, decision, memory, table, stamped, now)
         await self._publisher.publish(status.model_copy(update={"observed_generation": seen}))

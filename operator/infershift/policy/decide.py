@@ -1,19 +1,16 @@
 """One decision: learn, choose the placement, route, then size each target for its part."""
 
-import math
-
-from infershift.policy import words
-from infershift.policy.decision import Decision, Placement, Reason
-from infershift.policy.disruption import dependable, needs_bridge, plan_for
+from infershift.policy.decision import Decision, Placement
+from infershift.policy.disruption import needs_bridge, plan_for
 from infershift.policy.idling import consider_idling, consider_waking
 from infershift.policy.learning import learn
 from infershift.policy.memory import Memory, Step
 from infershift.policy.moves import advance_move, is_return
 from infershift.policy.observation import Observation
 from infershift.policy.placement import consider_moving, place_first
-from infershift.policy.scaling import Load, grow, queue_allowance, shrink
+from infershift.policy.roles import size_target
 from infershift.policy.situation import Situation
-from infershift.policy.spec import PolicySpec, TargetSpec
+from infershift.policy.spec import PolicySpec
 from infershift.routing.table import Route
 
 # A trial's share, by the least rate that it is for. With less traffic a small share would take too long.
@@ -28,7 +25,7 @@ def decide(spec: PolicySpec, observation: Observation, memory: Memory, now: floa
 
     routes = situation.memory.routes = _routes(situation, memory.routes)
     confirmed = observation.routes_confirmed and routes == memory.routes
-    shrinks_at = {name: _size(situation, target, confirmed) for name, target in spec.targets.items()}
+    shrinks_at = {name: size_target(situation, target, confirmed) for name, target in spec.targets.items()}
     plans = {name: plan_for(situation, target, shrinks_at[name]) for name, target in spec.targets.items()}
     decision = Decision(
         _placement(situation), plans, routes, tuple(situation.changes), tuple(situation.holds)
@@ -69,62 +66,6 @@ def _routes(situation: Situation, previous: tuple[Route, ...]) -> tuple[Route, .
     targets = situation.spec.targets
     order = [*shares, *(name for name in targets if name not in shares)]
     return tuple(Route(name, targets[name].concurrency, shares.get(name, 0.0)) for name in order)
-
-
-def _size(situation: Situation, target: TargetSpec, routes_confirmed: bool) -> float | None:
-    scale, move, traffic = situation.scale(target), situation.move, situation.traffic
-    bounded = min(max(scale.replicas, target.floor), target.max_replicas)
-    bounds = f"minReplicas is {target.floor} and maxReplicas is {target.max_replicas}"
-    situation.resize(target, bounded, Reason.REPLICA_BOUNDS, bounds)
-
-    home = situation.home
-    arriving = move is not None and move.destination == target.name
-    bridging = situation.memory.bridging and target is situation.cpu
-    if situation.stored.idle or not (target is home or arriving or bridging):
-        scale.needs = ()
-        _release(situation, target, routes_confirmed)
-        return None
-    if not scale.replicas:
-        if bridging:
-            short = (
-                f"{dependable(situation, home)} of {words.replicas(situation.scale(home).replicas, 'GPU')}"
-            )
-            situation.resize(target, 1, Reason.BRIDGING, f"only {short} can be counted on, so CPU serves too")
-        else:
-            situation.resize(target, 1, Reason.PREPARING, f"{target.tier} needs a replica to serve from")
-    if traffic is None:
-        scale.needs = ()
-        return None
-
-    if bridging:
-        gpus, capacity = dependable(situation, home), situation.capacity(home)
-        demand = math.ceil(gpus * (home.concurrency + queue_allowance(situation, home)))
-        load = Load(traffic, gpus * 0.8 * capacity.per_replica if capacity else 0.0, demand)
-    else:
-        load = Load(traffic, cautious=move is not None and arriving and is_return(situation, move))
-    if move is None:
-        grow(situation, target, load)
-        return shrink(situation, target, load)
-    scale.needs = ()
-    destination = situation.spec.targets[move.destination]
-    if arriving:
-        if move.step is not Step.TRIAL:
-            grow(situation, target, load)
-    elif is_return(situation, move) or not situation.replicas(destination).ready:
-        grow(situation, target, load)
-    return None
-
-
-def _release(situation: Situation, target: TargetSpec, routes_confirmed: bool) -> None:
-    scale, traffic = situation.scale(target), situation.traffic
-    if scale.replicas <= target.floor or traffic is None or not situation.may_shrink:
-        return
-    # A target that stands by is all there is while the home has no replica.
-    replaced = routes_confirmed and situation.replicas(situation.home).ready
-    if not situation.replicas(target).ready or (replaced and not traffic.in_flight.get(target.name)):
-        situation.resize(
-            target, target.floor, Reason.RELEASED, f"{target.tier} takes no traffic and has none in flight"
-        )
 
 
 def _placement(situation: Situation) -> Placement:
