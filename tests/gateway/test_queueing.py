@@ -173,3 +173,28 @@ async def test_the_default_probe_waits_out_a_server_that_is_loading(bench):
             assert [await probe() for _ in range(4)] == [503, 503, 200, 200]
         assert await probe() == 503
         sidecar.shutdown()
+
+
+async def test_a_stream_that_began_before_the_drain_leaves_its_connection_usable(bench):
+    """Its headers promised keep-alive, so the caller may send the next request at once."""
+    finish = asyncio.Event()
+
+    async def stream(request):
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(request)
+        await finish.wait()
+        return response
+
+    await bench.add_server(stream)
+    reader, writer = await asyncio.open_connection(
+        bench.gateways[0].pod["status"]["podIP"], names.GATEWAY_PORT
+    )
+    request = b"POST / HTTP/1.1\r\nHost: model\r\nContent-Length: 0\r\n\r\n"
+    writer.write(request)
+    assert b"close" not in await reader.readuntil(b"\r\n\r\n")
+    bench.gateways[0].peers.leave()
+    finish.set()
+    await reader.readuntil(b"0\r\n\r\n")
+    writer.write(request)
+    assert b"Connection: close" in await reader.readuntil(b"\r\n\r\n")
+    writer.close()

@@ -123,3 +123,13 @@ def test_the_report_of_the_maximum_does_not_flicker():
     decisions = run(spec_of(CPU), [(1500, 1.7)]).history.decisions[300:]
     capped = [any(hold.reason is Reason.AT_MAX_REPLICAS for hold in decision.holds) for decision in decisions]
     assert any(capped) and sum(before != after for before, after in pairwise(capped)) <= 10
+
+
+def test_a_guessed_slowdown_adds_no_replica_while_all_is_well():
+    guess = Speed(alone=0.125, slowdown=1, typical_strain=0.0125, tail_strain=0.013, samples=256)
+    traffic = Traffic(rate=8, in_flight={"gpu": 16}, demand=16, recent=Counts(met=240))
+    spec = spec_of(replace(GPU, concurrency=32))
+    decisions, _ = decide_for(
+        5, spec, traffic, {"gpu": Replicas(live=1, ready=1)}, memory_at("gpu", gpu=guess)
+    )
+    assert decisions[-1].plans["gpu"].replicas == 1

@@ -81,7 +81,8 @@ class Proxy:
         finally:
             self.open_requests -= 1
             self.last_request = time.monotonic()
-        if self._peers.leaving:
+        # Headers that have gone out promised keep-alive, and closing would lose the caller's next request.
+        if self._peers.leaving and not response.prepared:
             response.force_close()
         return response
 

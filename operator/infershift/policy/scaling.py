@@ -94,6 +94,15 @@ def _shortage(situation: Situation, target: TargetSpec, load: Load, tolerable: b
     # A fixed number of callers keeps any number of replicas busy, so a queue that holds is no reason to grow.
     if capacity and traffic.waiting and tolerable and rate <= 1.1 * scale.replicas * capacity.per_replica:
         for_rate = 0
+    # Nor is a slowdown that was only guessed, until something goes wrong.
+    if (
+        capacity
+        and capacity.speed.is_pessimistic_guess
+        and not load.cautious
+        and tolerable
+        and not traffic.recent.missed
+    ):
+        for_rate = 0
     if max(load.demand / (target.concurrency + allowance), for_rate) <= scale.replicas:
         return None
 

@@ -38,6 +38,10 @@ class Speed:
     def trusted(self) -> bool:
         return self.samples >= _TRUSTED_SAMPLES
 
+    @property
+    def is_pessimistic_guess(self) -> bool:
+        return self.slowdown == 1 and not self.certainty
+
     def stretch(self, crowd: float) -> float:
         # Hoping for the best corrects itself: it lets requests share a replica, which shows the truth.
         return 1 + (self.slowdown or 0.0) * (crowd - 1)
