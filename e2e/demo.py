@@ -123,7 +123,7 @@ def play(workload: Workload, client: LoadClient) -> None:
     screen.follow(
         f"Light traffic, in streamed answers of {tokens} tokens: CPU is enough", settled("CPU", "0/0"), 20
     )
-    load(rate=1.5)
+    load(rate=2)
     screen.follow(
         "Traffic rises: CPU misses the p95",
         lambda status: status["placement"] == "GPU" and "move" not in status,
