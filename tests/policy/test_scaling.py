@@ -133,3 +133,21 @@ def test_a_guessed_slowdown_adds_no_replica_while_all_is_well():
         5, spec, traffic, {"gpu": Replicas(live=1, ready=1)}, memory_at("gpu", gpu=guess)
     )
     assert decisions[-1].plans["gpu"].replicas == 1
+
+
+def test_a_surge_soon_after_a_shrink_is_not_held_against_the_shrink():
+    spec = spec_of(replace(GPU, concurrency=1, target_queue_depth=8))
+    memory = memory_at("gpu", gpu=Speed(0.5, None, 0.05, 0.06, 256))
+    calm, queue_first, surge = (
+        Traffic(rate=0.8),
+        Traffic(rate=0.8, waiting=11, demand=12),
+        Traffic(rate=3.4, waiting=10, demand=12),
+    )
+    now, counts = 0, []
+    for seconds, traffic, ready in ((310, calm, 2), (2, queue_first, 1), (20, surge, 2), (310, calm, 2)):
+        decisions, memory = decide_for(
+            seconds, spec, traffic, {"gpu": Replicas(live=ready, ready=ready)}, memory, now
+        )
+        now += seconds
+        counts.append(decisions[-1].plans["gpu"].replicas)
+    assert counts == [1, 2, 2, 1]

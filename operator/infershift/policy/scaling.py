@@ -13,7 +13,7 @@ from infershift.policy.spec import TargetSpec
 _LEAST_SHRINK_WAIT = 30.0
 _MOST_SHRINK_WAIT = 300.0
 _SHRINK_MARGIN = 1.1
-# Growing this soon after a shrink, with no more load, shows that the shrink was wrong.
+# Needing one more this soon after a shrink, with no more load, shows that the shrink was wrong.
 _REGRET_SECONDS = 1800.0
 _SAME_LOAD = 1.25
 _LESSON_SECONDS = 3600.0
@@ -77,7 +77,11 @@ def grow(situation: Situation, target: TargetSpec, load: Load) -> None:
         scale.capped = f"{need.evidence}; {beyond}", situation.now + _CAPPED_SECONDS
     if need and scale.replicas < target.max_replicas:
         regretted = scale.shrunk_at is not None and situation.now - scale.shrunk_at < _REGRET_SECONDS
-        if regretted and traffic.rate <= _SAME_LOAD * scale.rate_at_shrink:
+        if (
+            regretted
+            and need.replicas == scale.replicas + 1
+            and traffic.rate <= _SAME_LOAD * scale.rate_at_shrink
+        ):
             scale.too_few = (scale.replicas, scale.rate_at_shrink, situation.now + _LESSON_SECONDS)
         situation.resize(target, min(need.replicas, target.max_replicas), need.reason, need.evidence)
         scale.catching_up, scale.needs = True, ()
@@ -154,7 +158,10 @@ def shrink(situation: Situation, target: TargetSpec, load: Load) -> float | None
         need = scale.replicas
     if scale.too_few:
         too_few, at_rate, until = scale.too_few
-        if situation.now < until and traffic.rate * _SAME_LOAD > at_rate:
+        if traffic.rate > _SAME_LOAD * at_rate:
+            # The load had risen after all, and the queue showed it before the rate did.
+            scale.too_few = None
+        elif situation.now < until and traffic.rate * _SAME_LOAD > at_rate:
             need = max(need, too_few + 1)
     if need >= scale.replicas or not traffic.complete or not scale.needs:
         scale.needs = ((scale.replicas, situation.now),)
