@@ -1,0 +1,71 @@
+"""Debian's Prometheus, on loopback or in the cluster."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from e2e.harness import debian_programs
+from e2e.harness.processes import free_ports, wait_until
+from e2e.harness.servers import Servers
+
+# An address such as "127.0.0.1:8000", and the labels that its samples get.
+Target = tuple[str, Mapping[str, str]]
+
+
+class LocalPrometheus:
+    """Keeps its address and its samples across a stop and a start."""
+
+    def __init__(self, folder: Path, scheme: str) -> None:
+        self._folder = folder
+        self._address = f"127.0.0.1:{free_ports(1)[0]}"
+        self._servers = Servers(folder)
+        self.url = f"{scheme}://{self._address}"
+
+    def start(self) -> None:
+        """Returns once it answers queries. Scrapes begin up to 5 s later, which no flag can shorten."""
+        self.stop()
+        self._servers.start(
+            "prometheus",
+            debian_programs.path("prometheus"),
+            f"--config.file={self._folder / 'prometheus.json'}",
+            f"--web.config.file={self._folder / 'web.json'}",
+            f"--web.listen-address={self._address}",
+            f"--storage.tsdb.path={self._folder / 'data'}",
+        )
+        wait_until(self._is_ready, "Prometheus to start")
+
+    def stop(self) -> None:
+        self._servers.close()
+
+    def _is_ready(self) -> bool:
+        self._servers.require_running()
+        # The log, because /-/ready may want a certificate or a password.
+        return "Server is ready to receive web requests" in (self._folder / "prometheus.log").read_text()
+
+
+@contextmanager
+def local_prometheus(
+    folder: Path,
+    targets: Sequence[Target],
+    *,
+    interval: str = "1s",
+    web_config: Mapping[str, Any] | None = None,
+) -> Iterator[LocalPrometheus]:
+    """`web_config` is the content of --web.config.file, for TLS and basic auth."""
+    groups = [{"targets": [address], "labels": dict(labels)} for address, labels in targets]
+    config = {
+        "global": {"scrape_interval": interval},
+        "scrape_configs": [{"job_name": "local", "static_configs": groups}],
+    }
+    web = dict(web_config or {})
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "prometheus.json").write_text(json.dumps(config))
+    (folder / "web.json").write_text(json.dumps(web))
+    prometheus = LocalPrometheus(folder, "https" if "tls_server_config" in web else "http")
+    try:
+        prometheus.start()
+        yield prometheus
+    finally:
+        prometheus.stop()
