@@ -77,3 +77,10 @@ def test_durations_read_like_the_spec(seconds, text):
 
 def test_a_single_miss_never_reads_as_all_met():
     assert (words.percent(0.99999), words.percent(1), words.percent(0.95)) == ("99.99%", "100%", "95%")
+
+
+def test_one_freak_request_does_not_set_the_speed_but_two_do():
+    usual = [sample(1, 1)] * 3 + [sample(1, 2)] * 9
+    speed = fit_speed([*usual, sample(40, 2)], Limits(latency=3), None)
+    assert (speed.alone, speed.slowdown, speed.samples) == (1, 0, 13)
+    assert fit_speed([*usual, sample(40, 2), sample(30, 2)], Limits(latency=3), None).alone > 3

@@ -19,6 +19,7 @@ _LEAST_CERTAINTY = 9.0
 _LEAST_NOISE = 0.01
 _MARGIN = 1.1
 _SHORTEST = 1e-5
+_FREAK = 4.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,10 +63,11 @@ class Speed:
 
 
 def fit_speed(samples: Sequence[Sample], limits: Limits, known: Speed | None) -> Speed:
+    count, samples = len(samples), _without_freak(samples)
     seconds = [max(_SHORTEST, sample.latency - sample.wait) for sample in samples]
     others = [sample.crowd - 1 for sample in samples]
     slowdown, certainty = _fit_slowdown(samples, seconds, others, known)
-    stretches = [1 + (slowdown or 0.0) * count for count in others]
+    stretches = [1 + (slowdown or 0.0) * crowd for crowd in others]
     strains = sorted(
         _strain(sample, limits) / stretch for sample, stretch in zip(samples, stretches, strict=True)
     )
@@ -74,9 +76,18 @@ def fit_speed(samples: Sequence[Sample], limits: Limits, known: Speed | None) ->
         slowdown=slowdown,
         typical_strain=_rounded(strains[(len(strains) - 1) // 2]),
         tail_strain=_rounded(strains[int(0.95 * (len(strains) - 1))]),
-        samples=len(samples),
+        samples=count,
         certainty=_rounded(certainty),
     )
+
+
+def _without_freak(samples: Sequence[Sample]) -> Sequence[Sample]:
+    """One request far longer than all the rest is no pattern, yet would set the mean of a few."""
+    if len(samples) < _TRUSTED_SAMPLES:
+        return samples
+    *usual, longest = sorted(samples, key=lambda sample: sample.latency - sample.wait)
+    is_freak = longest.latency - longest.wait > _FREAK * (usual[-1].latency - usual[-1].wait)
+    return usual if is_freak else samples
 
 
 def _fit_slowdown(
