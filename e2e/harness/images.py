@@ -21,8 +21,8 @@ def operator(cluster: Cluster) -> str:
 
 
 def testbed(cluster: Cluster) -> str:
-    """Runs the stand-in server by default, and the load client as `python -m client`."""
-    sources = _named(DOCKERFILES, "standin.py", "client.py")
+    """Runs the stand-in server by default, and the load client as `python -m e2e.images.client`."""
+    sources = _named(DOCKERFILES, "standin.py", "standin_engine.py", "standin_grpc.py", "client.py")
     dockerfile = DOCKERFILES / "testbed.Dockerfile"
     return _loaded(cluster, cluster.builder.build("infershift-testbed", dockerfile, sources))
 

@@ -15,11 +15,20 @@ from e2e.images.client import CONTROL_PORT, DEFAULT_PROMPT, Ask, Failure, Report
 class LoadClient:
     """Sends nothing until told to. It runs on the first CPU node, so that a test may drain the others."""
 
-    def __init__(self, cluster: Cluster, namespace: str, url: str, prompt: str = DEFAULT_PROMPT) -> None:
+    def __init__(
+        self,
+        cluster: Cluster,
+        namespace: str,
+        url: str,
+        prompt: str = DEFAULT_PROMPT,
+        *,
+        keep_alive: bool = True,
+    ) -> None:
+        """`url` is an OpenAI base URL, or grpc://host:port for the stand-in's gRPC method on one channel."""
         self.name = f"load-client-{uuid.uuid4().hex[:6]}"
         self._cluster = cluster
         self._namespace = namespace
-        self._url = url
+        self._arguments = [url, "--keep-alive" if keep_alive else "--no-keep-alive"]
         self._prompt = prompt
         self._proxy = f"/api/v1/namespaces/{namespace}/pods/{self.name}:{CONTROL_PORT}/proxy"
 
@@ -37,13 +46,23 @@ class LoadClient:
             "delete", "pod", self.name, "--namespace", self._namespace, "--now", check=False
         )
 
-    def set(self, rate: float = 0, *, callers: int = 0, max_tokens: int = 10, stream: bool = False) -> None:
+    def set(
+        self,
+        rate: float = 0,
+        *,
+        callers: int = 0,
+        max_tokens: int = 10,
+        stream: bool = False,
+        fail: bool = False,
+    ) -> None:
         """Replaces the load with `rate` evenly spaced requests a second, plus `callers` in closed loops."""
-        self._post("load", rate=rate, callers=callers, ask=asdict(Ask(self._prompt, max_tokens, stream)))
+        self._post(
+            "load", rate=rate, callers=callers, ask=asdict(Ask(self._prompt, max_tokens, stream, fail))
+        )
 
-    def burst(self, count: int, *, max_tokens: int = 10, stream: bool = False) -> None:
+    def burst(self, count: int, *, max_tokens: int = 10, stream: bool = False, fail: bool = False) -> None:
         """Adds `count` requests at once, without waiting for their answers."""
-        self._post("burst", count=count, ask=asdict(Ask(self._prompt, max_tokens, stream)))
+        self._post("burst", count=count, ask=asdict(Ask(self._prompt, max_tokens, stream, fail)))
 
     def report(self) -> Report:
         fields = json.loads(self._cluster.kubectl("get", "--raw", f"{self._proxy}/report"))
@@ -64,7 +83,7 @@ class LoadClient:
         container = {
             "name": "client",
             "image": images.testbed(self._cluster),
-            "command": ["python", "-m", "client", self._url],
+            "command": ["python", "-m", "e2e.images.client", *self._arguments],
             "resources": {"requests": {"cpu": "50m", "memory": "96Mi"}, "limits": {"memory": "512Mi"}},
             "securityContext": RESTRICTED | {"readOnlyRootFilesystem": True},
         }

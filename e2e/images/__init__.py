@@ -1,1 +1,1 @@
-"""What runs inside the test images. Each module stands alone, since it is copied in as one file."""
+"""What runs inside the test images. These modules are copied in without the harness, so none imports it."""

@@ -1,13 +1,14 @@
-"""A load client that calls a model as users do, through the official openai package, and counts."""
+"""A load client that calls a model as users do, through the official openai package or gRPC, and counts."""
 
+import argparse
 import asyncio
+import json
 import math
 import os
 import signal
-import sys
 import time
 from collections import deque
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -28,6 +29,7 @@ class Ask:
     prompt: str
     max_tokens: int
     stream: bool
+    fail: bool = False  # Makes the stand-in answer with a server error.
 
 
 @dataclass(frozen=True)
@@ -49,21 +51,69 @@ class Report:
     slowest_seconds: float = 0.0
     p95_seconds: float | None = None  # Of the successes that ended in the last WINDOW_SECONDS.
     last_answer: str = ""
+    last_pod: str = ""  # Where the latest success came from.
 
 
 class UnfinishedAnswerError(Exception):
     pass
 
 
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    pod: str
+    target: str = ""
+
+
+class ChatApi:
+    def __init__(self, url: str, keep_alive: bool) -> None:
+        client = openai.AsyncOpenAI(
+            base_url=url,
+            api_key="unused",
+            # A retry would hide the very failures that this client is here to count.
+            max_retries=0,
+            timeout=REQUEST_TIMEOUT_SECONDS,
+            default_headers={} if keep_alive else {"Connection": "close"},
+        )
+        self._completions = client.chat.completions.with_streaming_response
+
+    async def send(self, ask: Ask, on_headers: Callable[[], None]) -> Answer:
+        async with self._completions.create(
+            model="model",
+            messages=[{"role": "user", "content": ask.prompt}],
+            max_tokens=ask.max_tokens,
+            stream=ask.stream,
+            extra_body={"fail": True} if ask.fail else None,
+        ) as response:
+            on_headers()
+            text = await _read(await response.parse())
+        return Answer(
+            text, response.headers.get("X-Pod", ""), response.headers.get("X-Infershift-Target", "")
+        )
+
+
+class GrpcApi:
+    """Unary calls to the stand-in, over one channel that lasts as long as the client."""
+
+    def __init__(self, address: str) -> None:
+        import grpc  # Most clients do without its time and memory.
+
+        from e2e.images.standin_grpc import METHOD
+
+        self._channel = grpc.aio.insecure_channel(address, options=[("grpc.enable_retries", 0)])
+        self._complete: grpc.aio.UnaryUnaryMultiCallable[bytes, bytes] = self._channel.unary_unary(METHOD)
+
+    async def send(self, ask: Ask, on_headers: Callable[[], None]) -> Answer:
+        pod = await self._complete(json.dumps(asdict(ask)).encode(), timeout=REQUEST_TIMEOUT_SECONDS)
+        return Answer(text="", pod=pod.decode())
+
+
 class Caller:
     """Sends single requests and keeps the score."""
 
-    def __init__(self, url: str) -> None:
-        # A retry would hide the very failures that this client is here to count.
-        client = openai.AsyncOpenAI(
-            base_url=url, api_key="unused", max_retries=0, timeout=REQUEST_TIMEOUT_SECONDS
-        )
-        self._completions = client.chat.completions.with_streaming_response
+    def __init__(self, url: str, keep_alive: bool) -> None:
+        scheme, _, address = url.partition("://")
+        self._api = GrpcApi(address) if scheme == "grpc" else ChatApi(url, keep_alive)
         self._report = Report()
         self._recent: deque[tuple[float, float]] = deque()
 
@@ -72,19 +122,12 @@ class Caller:
         report.sent += 1
         report.in_flight += 1
         started = time.monotonic()
-        stream_began = False
+        began = asyncio.Event()
         try:
-            async with self._completions.create(
-                model="model",
-                messages=[{"role": "user", "content": ask.prompt}],
-                max_tokens=ask.max_tokens,
-                stream=ask.stream,
-            ) as response:
-                stream_began = ask.stream
-                report.last_answer = await _read(await response.parse())
+            answer = await self._api.send(ask, on_headers=began.set)
         except Exception as error:
             report.failed += 1
-            report.cut_streams += stream_began
+            report.cut_streams += ask.stream and began.is_set()
             if len(report.errors) < MAX_ERRORS:
                 report.errors.append(Failure(time.time(), _describe(error)))
             return False
@@ -94,8 +137,9 @@ class Caller:
             report.slowest_seconds = max(report.slowest_seconds, seconds)
         report.succeeded += 1
         self._recent.append((time.monotonic(), seconds))
-        for counts, header in ((report.by_target, "X-Infershift-Target"), (report.by_pod, "X-Pod")):
-            if name := response.headers.get(header):
+        report.last_answer, report.last_pod = answer.text, answer.pod
+        for counts, name in ((report.by_target, answer.target), (report.by_pod, answer.pod)):
+            if name:
                 counts[name] = counts.get(name, 0) + 1
         return True
 
@@ -168,8 +212,9 @@ class Load:
         return task
 
 
-def create_app(url: str) -> web.Application:
-    caller = Caller(url)
+async def create_app(url: str, keep_alive: bool = True) -> web.Application:
+    """A coroutine, because a gRPC channel belongs to the event loop that it was made in."""
+    caller = Caller(url, keep_alive)
     load = Load(caller)
 
     async def report(_: web.Request) -> web.Response:
@@ -191,11 +236,15 @@ def create_app(url: str) -> web.Application:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("url")
+    parser.add_argument("--keep-alive", action=argparse.BooleanOptionalAction, default=True)
+    app = create_app(**vars(parser.parse_args()))
     # The alarm ends a client whose test died without removing it.
     for number in (signal.SIGTERM, signal.SIGALRM):
         signal.signal(number, lambda *_: os._exit(0))
     signal.alarm(LIFETIME_SECONDS)
-    web.run_app(create_app(sys.argv[1]), port=CONTROL_PORT, handle_signals=False, access_log=None)
+    web.run_app(app, port=CONTROL_PORT, handle_signals=False, access_log=None)
 
 
 if __name__ == "__main__":
