@@ -17,7 +17,8 @@ def busybox() -> Path:
 
 
 def root_folder() -> Path:
-    python = conda.environment("python", ["python 3.13.*", "pip"], image_prefix=PREFIX)
+    # Wheels such as grpcio expect the system to have the C++ library.
+    python = conda.environment("python", ["python 3.13.*", "pip", "libstdcxx"], image_prefix=PREFIX)
     glibc = conda.environment("glibc", [f"sysroot_{conda.image_platform()} =={conda.IMAGE_GLIBC}"], "/")
 
     def fill(folder: Path) -> None:
