@@ -1,3 +1,5 @@
+{{- include "infershift.checkPrometheus" . }}
+{{- $mounts := include "infershift.prometheusMounts" . | fromJson }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -50,6 +52,9 @@ spec:
             {{- if .Values.networkPolicy.enabled }}
             - {{ printf "--network-policy=%s" (include "infershift.networkPeers" .) | quote }}
             {{- end }}
+            {{- if .Values.prometheus.url }}
+            - {{ printf "--prometheus=%s" (include "infershift.prometheusSettings" .) | quote }}
+            {{- end }}
           ports:
             - name: metrics
               containerPort: 8080
@@ -67,3 +72,27 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
+      {{- if $mounts }}
+          # Whole volumes, since the kubelet never updates a subPath.
+          volumeMounts:
+            {{- range $volume, $_ := $mounts }}
+            - name: prometheus-{{ $volume }}
+              mountPath: /etc/infershift/prometheus/{{ $volume }}
+              readOnly: true
+            {{- end }}
+      volumes:
+        {{- range $volume, $mount := $mounts }}
+        - name: prometheus-{{ $volume }}
+          {{- if $mount.secret }}
+          secret:
+            secretName: {{ quote $mount.secret }}
+          {{- else }}
+          configMap:
+            name: {{ quote $mount.configMap }}
+          {{- end }}
+            items:
+              {{- range $file, $key := $mount.files }}
+              - {key: {{ quote $key }}, path: {{ $file }}}
+              {{- end }}
+        {{- end }}
+      {{- end }}

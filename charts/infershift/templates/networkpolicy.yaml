@@ -27,4 +27,17 @@ spec:
             matchLabels:
               infershift.dev/component: gateway
       ports: [{port: 8082}]
+    # Model servers, whose metrics may be on any port.
+    - to:
+        - namespaceSelector: {}
+          podSelector:
+            matchExpressions:
+              - {key: infershift.dev/workload, operator: Exists}
+    {{- with concat .Values.networkPolicy.prometheus .Values.networkPolicy.existingDeployments }}
+    - to: {{ toJson . }}
+    {{- end }}
+    {{- if .Values.prometheus.url }}
+    # To any address, because a node-local DNS cache is not a pod that a selector could name.
+    - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
+    {{- end }}
 {{- end }}

@@ -25,6 +25,17 @@ rules:
   - apiGroups: [apps]
     resources: [deployments]
     verbs: &manage [get, list, watch, create, patch, delete]
+  # For a deploymentRef, whose replica count is all that changes.
+  - apiGroups: [apps]
+    resources: [deployments/scale]
+    verbs: [patch]
+  # To hold off while another autoscaler drives such a Deployment.
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [list, watch]
+  - apiGroups: [keda.sh]
+    resources: [scaledobjects]
+    verbs: [list, watch]
   - apiGroups: [""]
     resources: [services, serviceaccounts]
     verbs: *manage
