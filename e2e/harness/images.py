@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from e2e.harness import llama_files
-from e2e.harness.builders import DOCKERFILES, Builder
+from e2e.harness import debian_programs, llama_files, redis_files
+from e2e.harness.builders import DOCKERFILES, Builder, Sources
 from e2e.harness.cache import CHECKOUT
 from e2e.harness.cluster import Cluster
 
@@ -23,15 +23,25 @@ def operator(cluster: Cluster) -> str:
 def testbed(cluster: Cluster) -> str:
     """Runs the stand-in server by default, and the load client as `python -m e2e.images.client`."""
     sources = _named(DOCKERFILES, "standin.py", "standin_engine.py", "standin_grpc.py", "client.py")
-    dockerfile = DOCKERFILES / "testbed.Dockerfile"
-    return _loaded(cluster, cluster.builder.build("infershift-testbed", dockerfile, sources))
+    return _test_image(cluster, "testbed", sources)
 
 
 def llama(cluster: Cluster) -> str:
     """Runs llama-server, and holds a model at LLAMA_MODEL."""
     sources = {"server": llama_files.server_folder(), llama_files.MODEL_FILE: llama_files.model_file()}
-    dockerfile = DOCKERFILES / "llama.Dockerfile"
-    return _loaded(cluster, cluster.builder.build("infershift-llama", dockerfile, sources))
+    return _test_image(cluster, "llama", sources)
+
+
+def prometheus(cluster: Cluster) -> str:
+    """Runs Debian's Prometheus, and holds the script that finds its pods."""
+    sources = {"prometheus": debian_programs.path("prometheus"), **_named(DOCKERFILES, "pod_discovery.py")}
+    return _test_image(cluster, "prometheus", sources)
+
+
+def redis(cluster: Cluster) -> str:
+    """Runs Debian's redis_exporter, and has redis-server and redis-cli on its path."""
+    exporter = debian_programs.path("prometheus-redis-exporter")
+    return _test_image(cluster, "redis", {"redis": redis_files.server_folder(), "exporter": exporter})
 
 
 def alias(cluster: Cluster, reference: str, suffix: str) -> str:
@@ -44,6 +54,11 @@ def alias(cluster: Cluster, reference: str, suffix: str) -> str:
 
 def _named(folder: Path, *names: str) -> dict[str, Path]:
     return {name: folder / name for name in names}
+
+
+def _test_image(cluster: Cluster, name: str, sources: Sources) -> str:
+    dockerfile = DOCKERFILES / f"{name}.Dockerfile"
+    return _loaded(cluster, cluster.builder.build(f"infershift-{name}", dockerfile, sources))
 
 
 def _loaded(cluster: Cluster, reference: str) -> str:

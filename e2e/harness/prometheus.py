@@ -4,11 +4,22 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from string import Template
 from typing import Any
+from urllib.parse import urlencode
 
-from e2e.harness import debian_programs
+from e2e.harness import debian_programs, images, pod_monitors
+from e2e.harness.cluster import Cluster
 from e2e.harness.processes import free_ports, wait_until
+from e2e.harness.release import RESTRICTED, restricted_namespace
 from e2e.harness.servers import Servers
+from e2e.harness.workload import Object
+
+NAMESPACE = "monitoring"
+URL = f"http://prometheus.{NAMESPACE}.svc:9090"
+
+_PROXY = f"/api/v1/namespaces/{NAMESPACE}/services/prometheus:9090/proxy"
+_PODS_FILE = "/data/pods.json"
 
 # An address such as "127.0.0.1:8000", and the labels that its samples get.
 Target = tuple[str, Mapping[str, str]]
@@ -69,3 +80,35 @@ def local_prometheus(
         yield prometheus
     finally:
         prometheus.stop()
+
+
+def install_prometheus(cluster: Cluster) -> None:
+    """Scrapes what the chart's PodMonitors select, and pods with prometheus.io annotations.
+
+    A second call changes nothing. A new pod is first scraped up to about 12 s after it gets its address.
+    """
+    monitors = [*pod_monitors.chart_monitors(), pod_monitors.annotated_pods_monitor()]
+    config = {
+        "global": {"scrape_interval": "2s"},
+        "scrape_configs": [pod_monitors.scrape_job(monitor, _PODS_FILE) for monitor in monitors],
+    }
+    fields = {
+        "namespace": NAMESPACE,
+        "image": images.prometheus(cluster),
+        "node": cluster.cpu_nodes[0],
+        "configuration": json.dumps(config),
+        "pods_file": _PODS_FILE,
+        "restricted": RESTRICTED,
+    }
+    template = Template(Path(__file__).with_suffix(".yaml").read_text())
+    manifest = template.substitute({name: json.dumps(value) for name, value in fields.items()})
+    restricted_namespace(cluster, NAMESPACE)
+    cluster.kubectl("apply", "--namespace", NAMESPACE, "--filename=-", stdin=manifest)
+    cluster.kubectl("rollout", "status", "deployment/prometheus", "--namespace", NAMESPACE, "--timeout=120s")
+    wait_until(lambda: query(cluster, "vector(1)"), "Prometheus to answer")
+
+
+def query(cluster: Cluster, promql: str) -> list[Object]:
+    """Returns an instant query's series, each as {"metric": labels, "value": [time, text]}."""
+    answer = cluster.kubectl("get", "--raw", f"{_PROXY}/api/v1/query?{urlencode({'query': promql})}")
+    return list(json.loads(answer)["data"]["result"])
