@@ -59,6 +59,10 @@ spec:
       type: string
       jsonPath: .status.move.step
       priority: 1
+    - name: Advice
+      type: string
+      jsonPath: .status.recommendation.message
+      priority: 1
     - name: Endpoint
       type: string
       jsonPath: .status.endpoint
@@ -123,6 +127,88 @@ spec:
                 - message: 'give tolerance or a limit: p95, timeToFirstToken or timePerOutputToken'
                   rule: has(self.tolerance) || has(self.p95) || has(self.timeToFirstToken) || has(self.timePerOutputToken)
                 description: The promise to keep. Limits that are given apply together.
+              runtime:
+                default: Generic
+                description: The model server. A preset brings its metric names, probes, shared memory and drain.
+                enum:
+                - Generic
+                - vLLM
+                - SGLang
+                - TGI
+                - TEI
+                - LlamaCpp
+                - Triton
+                - Ollama
+                type: string
+              routing:
+                default: Gateway
+                description: Gateway queues HTTP requests in front of both tiers. Direct points the Service at one
+                  tier, for any TCP protocol. None is for workers that pull jobs from the queue in signals.queue.
+                enum:
+                - Gateway
+                - Direct
+                - None
+                type: string
+              signals:
+                properties:
+                  source:
+                    default: Pods
+                    description: Read the pods, or the Prometheus that the administrator named in the chart. Either
+                      way the figures are the gateway's where there is one, and otherwise the model server's.
+                    enum:
+                    - Pods
+                    - Prometheus
+                    type: string
+                  metrics:
+                    properties:
+                      waiting:
+                        maxLength: 200
+                        pattern: ^[a-zA-Z_:][a-zA-Z0-9_:]*$
+                        type: string
+                        description: A gauge of requests that wait in the server.
+                      running:
+                        maxLength: 200
+                        pattern: ^[a-zA-Z_:][a-zA-Z0-9_:]*$
+                        type: string
+                        description: A gauge of requests that it is working on.
+                      latency:
+                        maxLength: 200
+                        pattern: ^[a-zA-Z_:][a-zA-Z0-9_:]*$
+                        type: string
+                        description: A histogram of answered requests' seconds, queue wait included. Leave out `_bucket`.
+                      timeToFirstToken:
+                        maxLength: 200
+                        pattern: ^[a-zA-Z_:][a-zA-Z0-9_:]*$
+                        type: string
+                        description: A histogram of seconds to each request's first token.
+                      timePerOutputToken:
+                        maxLength: 200
+                        pattern: ^[a-zA-Z_:][a-zA-Z0-9_:]*$
+                        type: string
+                        description: A histogram of each request's mean seconds for a token.
+                      errors:
+                        maxLength: 200
+                        pattern: ^[a-zA-Z_:][a-zA-Z0-9_:]*$
+                        type: string
+                        description: A counter of requests that failed, and that the latency histogram leaves out.
+                    type: object
+                    x-kubernetes-validations:
+                    - message: name at least one of waiting, running and latency
+                      rule: has(self.waiting) || has(self.running) || has(self.latency)
+                    description: A custom server's metric names. They replace those of spec.runtime.
+                  port:
+                    maximum: 65535
+                    minimum: 1
+                    type: integer
+                    description: The port of the server's /metrics. Unset, it is the serving port, or 8002 for Triton.
+                  queue:
+                    maxLength: 63
+                    minLength: 1
+                    type: string
+                    description: 'For `routing: None`: one of the chart''s queueSources.'
+                type: object
+                default: {}
+                description: Where the figures come from.
               template:
                 properties:
                   metadata:
@@ -432,15 +518,15 @@ spec:
                     description: A pod spec. Fields that are not listed here pass through unchanged.
                     x-kubernetes-preserve-unknown-fields: true
                 type: object
-                description: A pod template, common to both tiers. The first container is the server. Without a
-                  readiness probe it is ready once GET /health has any answer but 503. GPU resources are refused
-                  here.
+                description: A pod template, common to the tiers that have no deploymentRef. The first container
+                  is the server. GPU resources are refused here.
                 x-kubernetes-preserve-unknown-fields: true
               port:
                 maximum: 65535
                 minimum: 1
                 type: integer
-                description: The port that serves HTTP. Required unless the server declares exactly one.
+                description: The port that serves. Required unless the server declares exactly one, or routing is
+                  None.
               service:
                 properties:
                   name:
@@ -470,6 +556,18 @@ spec:
                 description: The Service that callers use, whatever the placement.
               cpu:
                 properties:
+                  deploymentRef:
+                    properties:
+                      name:
+                        description: The Deployment's name, in the workload's namespace.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                    description: An existing Deployment to scale, in place of a new one. Unless placement.mode is
+                      Recommend, it needs the label infershift.dev/scaled-by with this workload's name.
                   image:
                     minLength: 1
                     type: string
@@ -870,25 +968,25 @@ spec:
                       lists replace.
                     x-kubernetes-preserve-unknown-fields: true
                   minReplicas:
-                    default: 0
-                    description: Replicas kept at all times, also while idle and while the other tier serves. Ignored
-                      while placement.mode names the other tier.
                     maximum: 1000
                     minimum: 0
                     type: integer
+                    description: Replicas kept at all times, also while idle and while the other tier serves. Unset,
+                      it is 0, or 1 for an existing Deployment. For others it is ignored while placement.mode names
+                      the other tier.
                   maxReplicas:
-                    default: 10
-                    description: The most replicas to scale to. A rollout or a drain may surge past it.
                     maximum: 1000
                     minimum: 1
                     type: integer
+                    description: The most replicas to scale to. A rollout or a drain may surge past it. Unset, it
+                      is 10 on CPU and 4 on GPU, or more if an existing Deployment has been allowed more.
                   concurrency:
-                    default: 4
-                    description: Requests that one replica is sent at once; others wait in the gateway. Match the
-                      server's own slots or batch size.
                     maximum: 4096
                     minimum: 1
                     type: integer
+                    description: Requests that one replica works on at once. Match the server's own slots or batch
+                      size. Unset, the gateway sends 4 on CPU and 32 on GPU; without a gateway it is read from the
+                      server, and is 1 for a queue's worker.
                   targetQueueDepth:
                     maximum: 100000
                     minimum: 0
@@ -914,11 +1012,29 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - fieldPath: .minReplicas
-                  message: must not exceed maxReplicas
-                  rule: self.minReplicas <= self.maxReplicas
+                  message: must not exceed maxReplicas, which is 10 unless set
+                  rule: '!has(self.minReplicas) || self.minReplicas <= (has(self.maxReplicas) ? self.maxReplicas
+                    : 10)'
+                - fieldPath: .deploymentRef
+                  message: only an existing Deployment's replica count is changed, so remove image, args, env, resources
+                    and template from this tier
+                  rule: '!has(self.deploymentRef) || !(has(self.image) || has(self.args) || has(self.env) || has(self.resources)
+                    || has(self.template))'
                 description: The CPU tier, which exists only if this key does. Its pods cannot see a GPU.
               gpu:
                 properties:
+                  deploymentRef:
+                    properties:
+                      name:
+                        description: The Deployment's name, in the workload's namespace.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                    description: An existing Deployment to scale, in place of a new one. Unless placement.mode is
+                      Recommend, it needs the label infershift.dev/scaled-by with this workload's name.
                   image:
                     minLength: 1
                     type: string
@@ -1257,25 +1373,25 @@ spec:
                       lists replace.
                     x-kubernetes-preserve-unknown-fields: true
                   minReplicas:
-                    default: 0
-                    description: Replicas kept at all times, also while idle and while the other tier serves. Ignored
-                      while placement.mode names the other tier.
                     maximum: 1000
                     minimum: 0
                     type: integer
+                    description: Replicas kept at all times, also while idle and while the other tier serves. Unset,
+                      it is 0, or 1 for an existing Deployment. For others it is ignored while placement.mode names
+                      the other tier.
                   maxReplicas:
-                    default: 4
-                    description: The most replicas to scale to. A rollout or a drain may surge past it.
                     maximum: 1000
                     minimum: 1
                     type: integer
+                    description: The most replicas to scale to. A rollout or a drain may surge past it. Unset, it
+                      is 10 on CPU and 4 on GPU, or more if an existing Deployment has been allowed more.
                   concurrency:
-                    default: 32
-                    description: Requests that one replica is sent at once; others wait in the gateway. Match the
-                      server's own slots or batch size.
                     maximum: 4096
                     minimum: 1
                     type: integer
+                    description: Requests that one replica works on at once. Match the server's own slots or batch
+                      size. Unset, the gateway sends 4 on CPU and 32 on GPU; without a gateway it is read from the
+                      server, and is 1 for a queue's worker.
                   targetQueueDepth:
                     maximum: 100000
                     minimum: 0
@@ -1307,8 +1423,14 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - fieldPath: .minReplicas
-                  message: must not exceed maxReplicas
-                  rule: self.minReplicas <= self.maxReplicas
+                  message: must not exceed maxReplicas, which is 4 unless set
+                  rule: '!has(self.minReplicas) || self.minReplicas <= (has(self.maxReplicas) ? self.maxReplicas
+                    : 4)'
+                - fieldPath: .deploymentRef
+                  message: only an existing Deployment's replica count is changed, so remove image, args, env, resources
+                    and template from this tier
+                  rule: '!has(self.deploymentRef) || !(has(self.image) || has(self.args) || has(self.env) || has(self.resources)
+                    || has(self.template))'
                 - fieldPath: .count
                   message: must equal the nvidia.com/gpu limit in resources; that limit can be left out
                   rule: '!has(self.resources) || !has(self.resources.limits) || !has(self.resources.limits.nvidia__dot__com__slash__gpu)
@@ -1320,10 +1442,12 @@ spec:
                   mode:
                     default: Auto
                     description: Auto chooses the tier from measurements. CPU or GPU pins it, and still scales it.
+                      Recommend reports what Auto would do and save, and creates and changes nothing.
                     enum:
                     - Auto
                     - CPU
                     - GPU
+                    - Recommend
                     type: string
                   promoteAfter:
                     default: 30s
@@ -1702,8 +1826,8 @@ spec:
                     - message: must be a duration from 1ms to 168h, such as 500ms, 10s or 1m30s
                       rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$') && duration(self) >= duration('1ms')
                         && duration(self) <= duration('168h')
-                    description: How long a replica may take over a request before status 504, and so how long a
-                      pod may drain. Unset, it is 10m or twice latency.p95, whichever is longer.
+                    description: How long a replica may take over a request or a job, and so how long a pod may
+                      drain. Unset, it is 10m or twice latency.p95, whichever is longer.
                 type: object
                 default: {}
                 description: Bounds on the gateway's queue.
@@ -1713,7 +1837,6 @@ spec:
                 type: boolean
             required:
             - latency
-            - template
             type: object
             x-kubernetes-validations:
             - message: 'give a cpu tier, a gpu tier or both; `cpu: {}` is enough'
@@ -1725,23 +1848,41 @@ spec:
               message: GPU needs spec.gpu
               rule: self.placement.mode != 'GPU' || has(self.gpu)
             - fieldPath: .template.spec.containers
-              message: needs a container; the first is the server
-              rule: '!(!has(self.template.spec) || !has(self.template.spec.containers) || size(self.template.spec.containers)
-                == 0)'
+              message: needs a container, unless every tier has a deploymentRef; the first is the server
+              rule: self.placement.mode == 'Recommend' || ((!has(self.cpu) || has(self.cpu.deploymentRef)) && (!has(self.gpu)
+                || has(self.gpu.deploymentRef))) || !(!has(self.template) || !has(self.template.spec) || !has(self.template.spec.containers)
+                || size(self.template.spec.containers) == 0)
             - fieldPath: .port
               message: is required unless the server declares exactly one port
-              rule: '!has(self.template.spec) || !has(self.template.spec.containers) || size(self.template.spec.containers)
-                == 0 || has(self.port) || (has(self.template.spec.containers[0].ports) && size(self.template.spec.containers[0].ports)
-                == 1)'
+              rule: '!has(self.template) || !has(self.template.spec) || !has(self.template.spec.containers) || size(self.template.spec.containers)
+                == 0 || self.routing == ''None'' || has(self.port) || (has(self.template.spec.containers[0].ports)
+                && size(self.template.spec.containers[0].ports) == 1)'
             - fieldPath: .template.spec.containers
               message: the server needs an image, here or in every tier
-              rule: '!has(self.template.spec) || !has(self.template.spec.containers) || size(self.template.spec.containers)
-                == 0 || has(self.template.spec.containers[0].image) || ((!has(self.cpu) || has(self.cpu.image))
-                && (!has(self.gpu) || has(self.gpu.image)))'
+              rule: '!has(self.template) || !has(self.template.spec) || !has(self.template.spec.containers) || size(self.template.spec.containers)
+                == 0 || self.placement.mode == ''Recommend'' || ((!has(self.cpu) || has(self.cpu.deploymentRef))
+                && (!has(self.gpu) || has(self.gpu.deploymentRef))) || has(self.template.spec.containers[0].image)
+                || ((!has(self.cpu) || has(self.cpu.image) || has(self.cpu.deploymentRef)) && (!has(self.gpu) ||
+                has(self.gpu.image) || has(self.gpu.deploymentRef)))'
             - fieldPath: .template.spec.containers
               message: 'remove the server''s lifecycle.preStop: infershift sets that hook to drain it'
-              rule: '!has(self.template.spec) || !has(self.template.spec.containers) || size(self.template.spec.containers)
-                == 0 || !has(self.template.spec.containers[0].lifecycle) || !has(self.template.spec.containers[0].lifecycle.preStop)'
+              rule: '!has(self.template) || !has(self.template.spec) || !has(self.template.spec.containers) || size(self.template.spec.containers)
+                == 0 || self.routing == ''None'' || !has(self.template.spec.containers[0].lifecycle) || !has(self.template.spec.containers[0].lifecycle.preStop)'
+            - fieldPath: .gpu.deploymentRef
+              message: the two tiers cannot share a Deployment
+              rule: '!has(self.cpu) || !has(self.gpu) || !has(self.cpu.deploymentRef) || !has(self.gpu.deploymentRef)
+                || self.cpu.deploymentRef.name != self.gpu.deploymentRef.name'
+            - fieldPath: .signals.queue
+              message: 'goes with `routing: None`, and that needs it: name one of the chart''s queueSources'
+              rule: (self.routing == 'None') == has(self.signals.queue)
+            - fieldPath: .latency
+              message: 'a job queue has no tokens: give p95, which is read as the time to drain the backlog'
+              rule: '!(self.routing == ''None'') || !(has(self.latency.timeToFirstToken) || has(self.latency.timePerOutputToken)
+                || (has(self.latency.tolerance) && self.latency.tolerance == ''Interactive''))'
+            - fieldPath: .placement.idleAfter
+              message: 'with `routing: Direct` nothing could hold a request or wake the workload; use `routing:
+                Gateway`'
+              rule: self.routing != 'Direct' || !has(self.placement.idleAfter) || self.placement.idleAfter == 'Never'
             description: What to run, and the promise to keep.
           status:
             properties:
@@ -1797,7 +1938,8 @@ spec:
                     type: string
                   p95:
                     type: string
-                    description: 95th percentile of answered requests' latency, queue wait included.
+                    description: 95th percentile of answered requests' latency, queue wait included. It is an estimate
+                      unless it is read from the gateway's pods. For a job queue, the time to drain the backlog.
                   timeToFirstToken:
                     type: string
                     description: 95th percentile of the time to the first token.
@@ -1807,22 +1949,68 @@ spec:
                   goodput:
                     type: string
                     description: Share of offered requests answered without a server error and within every limit.
+                      It begins with <= where a server's histograms leave some answers in doubt.
                   requestsPerSecond:
-                    description: The arrival rate.
                     type: number
+                    description: The arrival rate. For a job queue, the rate at which jobs are finished.
                   queueDepth:
-                    description: Requests that wait in the gateway.
+                    description: 'Requests that wait: in the gateway, in the servers or in the job queue.'
                     type: integer
                   inFlight:
                     description: Requests that replicas are working on.
                     type: integer
                 required:
                 - time
-                - requestsPerSecond
                 - queueDepth
                 - inFlight
                 type: object
-                description: Recent traffic, as the gateway measured it. Absent while it is unknown.
+                description: Recent traffic. Absent while it is unknown.
+              recommendation:
+                properties:
+                  placement:
+                    description: Where it would run.
+                    enum:
+                    - CPU
+                    - GPU
+                    - Idle
+                    type: string
+                  replicas:
+                    description: How many replicas it would have there.
+                    type: integer
+                  estimate:
+                    description: True if that tier has not been measured, so that its speed is assumed.
+                    type: boolean
+                  message:
+                    description: What it would do, and why.
+                    type: string
+                  costPerHour:
+                    description: What that would cost.
+                    type: number
+                  currentCostPerHour:
+                    description: What the replicas that run now cost.
+                    type: number
+                  savingPerHour:
+                    description: The difference. It is negative where the limits need more than runs now.
+                    type: number
+                  saved:
+                    description: The difference, added up over the time in which the signals were healthy.
+                    type: number
+                  since:
+                    description: When `saved` began.
+                    format: date-time
+                    type: string
+                required:
+                - placement
+                - replicas
+                - estimate
+                - message
+                - costPerHour
+                - currentCostPerHour
+                - savingPerHour
+                - saved
+                - since
+                type: object
+                description: 'With placement.mode Recommend: what Auto would do.'
               replicas:
                 properties:
                   cpu:
@@ -1853,6 +2041,9 @@ spec:
                       type: string
                       description: When spare replicas go, if the load stays as it is.
                       format: date-time
+                    maxReplicas:
+                      type: integer
+                      description: 'For an existing Deployment: the most replicas that it is scaled to.'
                   required:
                   - name
                   - replicas
@@ -1894,7 +2085,8 @@ spec:
                 items:
                   properties:
                     type:
-                      description: Ready, LimitsMet, Connected, Blocked, Reconciling or Stalled.
+                      description: Ready, LimitsMet, Connected, SignalsHealthy, CanDrain, Blocked, Reconciling or
+                        Stalled.
                       type: string
                     status:
                       description: Whether the condition holds.

@@ -10,9 +10,11 @@ from filelock import FileLock
 
 from e2e.harness import images
 from e2e.harness.load import LoadClient
+from e2e.harness.prometheus import install_prometheus
 from e2e.harness.providers import running_cluster
-from e2e.harness.release import NAMESPACE, RELEASE, RESTRICTED, install_chart, restricted_namespace
+from e2e.harness.release import NAMESPACE, RELEASE, install_chart, restricted_namespace
 from e2e.harness.workload import Workload
+from e2e.scenarios.steps import CHART_OPTIONS, standin
 from infershift.manifests.patch import merge
 
 SHARED_GPUS = 8
@@ -31,7 +33,8 @@ def cluster():
                 "get", "deployment", RELEASE, "--namespace", NAMESPACE, "-oyaml", check=False
             )
             if f"image: {image}\n" not in installed:
-                install_chart(cluster, image, "--wait")
+                install_prometheus(cluster)
+                install_chart(cluster, image, *CHART_OPTIONS)
                 cluster.set_gpus(SHARED_GPUS)
         yield cluster
 
@@ -51,11 +54,13 @@ def turn(request, cluster):
 @pytest.fixture
 def workload(request, cluster, turn):
     topic = re.sub("[^a-z0-9]+", "-", request.node.name.removeprefix("test_").lower())[:30].strip("-")
-    workload = Workload(cluster, f"{topic}-{uuid.uuid4().hex[:4]}")
+    namespace, name = getattr(request, "param", (f"{topic}-{uuid.uuid4().hex[:4]}", "model"))
+    cluster.kubectl("wait", "--for=delete", f"namespace/{namespace}", "--timeout=300s", check=False)
+    workload = Workload(cluster, namespace, name)
     restricted_namespace(cluster, workload.namespace)
     yield workload
     print(workload.kubectl("get", "events", "--field-selector=involvedObject.kind=InferenceWorkload"))
-    workload.kubectl("delete", "iw", "--all")
+    workload.kubectl("delete", "iw,deployments", "--all")
     workload.kubectl("delete", "pods", "--all", "--grace-period=1", "--wait=false", check=False)
     cluster.kubectl("delete", "namespace", workload.namespace, "--wait=false")
 
@@ -70,18 +75,11 @@ def start(cluster, workload, standin_image):
     """Applies a workload on the stand-in server, waits until it is ready, and returns a client."""
     with ExitStack() as clients:
 
-        def start(**spec):
-            server = {
-                "name": "server",
-                "image": standin_image,
-                "ports": [{"containerPort": 8080}],
-                "resources": {"requests": {"cpu": "10m"}},
-                "securityContext": RESTRICTED,
-            }
-            workload.apply(
-                merge({"latency": {"p95": "10s"}, "template": {"spec": {"containers": [server]}}}, spec)
+        def start(url=workload.url, keep_alive=True, **spec):
+            workload.apply(merge({"latency": {"p95": "10s"}, "template": standin(standin_image)}, spec))
+            client = clients.enter_context(
+                LoadClient(cluster, workload.namespace, url, keep_alive=keep_alive)
             )
-            client = clients.enter_context(LoadClient(cluster, workload.namespace, workload.url))
             workload.kubectl("wait", "--for=condition=Ready", f"iw/{workload.name}", "--timeout=120s")
             return client
 

@@ -2,6 +2,24 @@
 
 import json
 
+from e2e.harness import redis_example
+from e2e.harness.release import RESTRICTED
+
+CHART_OPTIONS = ("--wait", "--values", str(redis_example.VALUES), "--set", "prometheus.pollSeconds=1")
+QUICK = {"promoteAfter": "3s", "demoteAfter": "10s"}
+
+
+def standin(image, **fields):
+    """A pod template."""
+    container = {
+        "name": "server",
+        "image": image,
+        "ports": [{"containerPort": 8080}],
+        "resources": {"requests": {"cpu": "10m"}},
+        "securityContext": RESTRICTED,
+    }
+    return {"spec": {"containers": [container | fields]}}
+
 
 def tier(token_seconds=0.05, slots=4, start_seconds=0, **fields):
     """A tier of stand-in servers, on which an answer of n tokens takes n * token_seconds."""

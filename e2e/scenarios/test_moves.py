@@ -1,6 +1,4 @@
-from e2e.scenarios.steps import finish_without_loss, tier, wait_for_answers
-
-QUICK = {"promoteAfter": "3s", "demoteAfter": "10s"}
+from e2e.scenarios.steps import QUICK, finish_without_loss, tier, wait_for_answers
 
 
 def test_to_gpu_out_in_and_back_to_cpu(workload, start):

@@ -2,7 +2,13 @@ import pytest
 
 from e2e.harness import images
 from e2e.harness.release import NAMESPACE, RELEASE, install_chart
-from e2e.scenarios.steps import finish_without_loss, tier, wait_for_answers, wait_until_replaced
+from e2e.scenarios.steps import (
+    CHART_OPTIONS,
+    finish_without_loss,
+    tier,
+    wait_for_answers,
+    wait_until_replaced,
+)
 
 
 @pytest.mark.exclusive
@@ -20,7 +26,7 @@ def test_serving_outlives_an_uninstall_and_a_new_version_restarts_no_model_pod(c
         workload.wait("the new pods to answer", lambda: set(second) <= set(client.report().by_pod))
         gateways = workload.pod_names("gateway")
     finally:
-        install_chart(cluster, images.alias(cluster, images.operator(cluster), "next"), "--wait")
+        install_chart(cluster, images.alias(cluster, images.operator(cluster), "next"), *CHART_OPTIONS)
 
     client.burst(2, max_tokens=300, stream=True)
     wait_until_replaced(workload, "gateway", gateways)

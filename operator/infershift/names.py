@@ -11,6 +11,10 @@ WORKLOAD_LABEL = f"{GROUP}/workload"
 COMPONENT_LABEL = f"{GROUP}/component"
 # On each pod, since old and new pods may differ during a rollout.
 PORT_ANNOTATION = f"{GROUP}/port"
+# What the chart's PodMonitor scrapes.
+METRICS_PORT_ANNOTATION = f"{GROUP}/metrics-port"
+# Hands a Deployment's replica count to the workload that it names.
+OPT_IN_LABEL = f"{GROUP}/scaled-by"
 
 CPU = "cpu"
 GPU = "gpu-default"

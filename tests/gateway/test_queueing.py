@@ -7,7 +7,9 @@ import pytest
 from aiohttp import web
 from prometheus_client.parser import text_string_to_metric_families
 
-from infershift import drain, names
+from infershift import names
+from infershift.drain.direct import ModelServer
+from infershift.drain.sidecar import DrainServer
 from infershift.gateway import server
 from infershift.routing.table import Limits, Route
 from infershift.web import listening
@@ -113,10 +115,10 @@ async def test_those_who_wait_are_told_when_the_workload_is_deleted(bench):
 
 
 async def test_the_drain_hook_returns_only_when_the_pods_requests_are_done(bench, monkeypatch):
-    monkeypatch.setattr(drain, "_SETTLE_SECONDS", 0.3)
+    monkeypatch.setattr("infershift.drain.sidecar._SETTLE_SECONDS", 0.3)
     pod = await bench.add_server(gate := Gate())
     address = (pod["status"]["podIP"], names.DRAIN_PORT)
-    with drain.DrainServer(socket.create_server(address), bench.port) as sidecar:
+    with DrainServer(socket.create_server(address), ModelServer(bench.port)) as sidecar:
         threading.Thread(target=sidecar.serve_forever, args=[0.01], daemon=True).start()
         await until(lambda: sidecar._holders)
         call = bench.call()
@@ -166,7 +168,7 @@ async def test_the_default_probe_waits_out_a_server_that_is_loading(bench):
     async def probe():
         return (await bench.http.get(f"http://{host}:{names.DRAIN_PORT}/ready")).status
 
-    with drain.DrainServer(socket.create_server((host, names.DRAIN_PORT)), bench.port) as sidecar:
+    with DrainServer(socket.create_server((host, names.DRAIN_PORT)), ModelServer(bench.port)) as sidecar:
         threading.Thread(target=sidecar.serve_forever, args=[0.01], daemon=True).start()
         assert await probe() == 503
         async with listening(web.ServerRunner(web.Server(loading)), host, bench.port):

@@ -4,7 +4,7 @@ from aiohttp import web
 
 from e2e.harness.processes import free_ports
 from infershift import names
-from infershift.signals.gateways import GatewayPoller, gateway_session
+from infershift.signals.gateways import GatewayPoller, pod_session
 from infershift.web import app_runner, listening
 from tests.signals.test_window import QUIET
 
@@ -25,7 +25,7 @@ async def poll_twice(monkeypatch, pods, **response):
 
     monkeypatch.setattr(names, "GATEWAY_ADMIN_PORT", free_ports(1)[0])
     async with (
-        gateway_session() as session,
+        pod_session() as session,
         listening(app_runner(web.get("/snapshot", snapshot)), "127.0.0.1", names.GATEWAY_ADMIN_PORT),
     ):
         poller = GatewayPoller(session)

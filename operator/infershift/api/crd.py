@@ -23,6 +23,7 @@ _COLUMNS = [
     ("Reason", "string", ".status.reason", 0),
     ("Rate", "number", ".status.observed.requestsPerSecond", 1),
     ("Move", "string", ".status.move.step", 1),
+    ("Advice", "string", ".status.recommendation.message", 1),
     ("Endpoint", "string", ".status.endpoint", 1),
     ("Age", "date", ".metadata.creationTimestamp", 0),
 ]

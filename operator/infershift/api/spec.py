@@ -6,14 +6,11 @@ from pydantic import ConfigDict, Field
 
 from infershift.api.fields import Duration, DurationOrNever, Model, Port, StringMap, rule, rules
 from infershift.api.pod import CPUAmounts, PodTemplate
+from infershift.api.signals import Signals
+from infershift.api.spec_rules import SPEC_RULES
 from infershift.api.tiers import CPUTier, GPUTier
 
 SERVICE_NAME = "^[a-z]([-a-z0-9]*[a-z0-9])?$"
-_SERVER = "self.template.spec.containers[0]"
-_NO_SERVER = (
-    "!has(self.template.spec) || !has(self.template.spec.containers)"
-    " || size(self.template.spec.containers) == 0"
-)
 
 
 class Latency(Model):
@@ -53,8 +50,9 @@ class Service(Model):
 
 
 class Placement(Model):
-    mode: Literal["Auto", "CPU", "GPU"] = "Auto"
-    """Auto chooses the tier from measurements. CPU or GPU pins it, and still scales it."""
+    mode: Literal["Auto", "CPU", "GPU", "Recommend"] = "Auto"
+    """Auto chooses the tier from measurements. CPU or GPU pins it, and still scales it. Recommend reports
+    what Auto would do and save, and creates and changes nothing."""
     promote_after: Duration = Field("30s", validate_default=True)
     """How long the evidence must hold before a move to GPU."""
     demote_after: Duration = Field("5m", validate_default=True)
@@ -78,47 +76,27 @@ class Admission(Model):
     """How long a request may wait for a replica, also during a cold start, before status 503. Unset, it
     is 10m or twice latency.p95, whichever is longer."""
     request_timeout: Duration | None = None
-    """How long a replica may take over a request before status 504, and so how long a pod may drain.
+    """How long a replica may take over a request or a job, and so how long a pod may drain.
     Unset, it is 10m or twice latency.p95, whichever is longer."""
 
 
 class WorkloadSpec(Model):
-    model_config = ConfigDict(
-        json_schema_extra=rules(
-            rule(
-                "has(self.cpu) || has(self.gpu)", "give a cpu tier, a gpu tier or both; `cpu: {}` is enough"
-            ),
-            rule("self.placement.mode != 'CPU' || has(self.cpu)", "CPU needs spec.cpu", ".placement.mode"),
-            rule("self.placement.mode != 'GPU' || has(self.gpu)", "GPU needs spec.gpu", ".placement.mode"),
-            rule(
-                f"!({_NO_SERVER})", "needs a container; the first is the server", ".template.spec.containers"
-            ),
-            rule(
-                f"{_NO_SERVER} || has(self.port) || (has({_SERVER}.ports) && size({_SERVER}.ports) == 1)",
-                "is required unless the server declares exactly one port",
-                ".port",
-            ),
-            rule(
-                f"{_NO_SERVER} || has({_SERVER}.image)"
-                " || ((!has(self.cpu) || has(self.cpu.image)) && (!has(self.gpu) || has(self.gpu.image)))",
-                "the server needs an image, here or in every tier",
-                ".template.spec.containers",
-            ),
-            rule(
-                f"{_NO_SERVER} || !has({_SERVER}.lifecycle) || !has({_SERVER}.lifecycle.preStop)",
-                "remove the server's lifecycle.preStop: infershift sets that hook to drain it",
-                ".template.spec.containers",
-            ),
-        )
-    )
+    model_config = ConfigDict(json_schema_extra=rules(*SPEC_RULES))
 
     latency: Latency
     """The promise to keep. Limits that are given apply together."""
-    template: PodTemplate[CPUAmounts]
-    """A pod template, common to both tiers. The first container is the server. Without a readiness probe
-    it is ready once GET /health has any answer but 503. GPU resources are refused here."""
+    runtime: Literal["Generic", "vLLM", "SGLang", "TGI", "TEI", "LlamaCpp", "Triton", "Ollama"] = "Generic"
+    """The model server. A preset brings its metric names, probes, shared memory and drain."""
+    routing: Literal["Gateway", "Direct", "None"] = "Gateway"
+    """Gateway queues HTTP requests in front of both tiers. Direct points the Service at one tier, for any
+    TCP protocol. None is for workers that pull jobs from the queue in signals.queue."""
+    signals: Signals = Signals()
+    """Where the figures come from."""
+    template: PodTemplate[CPUAmounts] | None = None
+    """A pod template, common to the tiers that have no deploymentRef. The first container is the server.
+    GPU resources are refused here."""
     port: Port | None = None
-    """The port that serves HTTP. Required unless the server declares exactly one."""
+    """The port that serves. Required unless the server declares exactly one, or routing is None."""
     service: Service = Service()
     """The Service that callers use, whatever the placement."""
     cpu: CPUTier | None = None

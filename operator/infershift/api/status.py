@@ -9,7 +9,7 @@ from infershift.api.fields import Model
 
 class Condition(Model):
     type: str
-    """Ready, LimitsMet, Connected, Blocked, Reconciling or Stalled."""
+    """Ready, LimitsMet, Connected, SignalsHealthy, CanDrain, Blocked, Reconciling or Stalled."""
     status: Literal["True", "False", "Unknown"]
     """Whether the condition holds."""
     reason: str
@@ -52,17 +52,19 @@ class Observed(Model):
     time: str = Field(json_schema_extra={"format": "date-time"})
     """When these figures were taken. They refresh each minute, and sooner around a change."""
     p95: str | None = None
-    """95th percentile of answered requests' latency, queue wait included."""
+    """95th percentile of answered requests' latency, queue wait included. It is an estimate unless it is
+    read from the gateway's pods. For a job queue, the time to drain the backlog."""
     time_to_first_token: str | None = None
     """95th percentile of the time to the first token."""
     time_per_output_token: str | None = None
     """95th percentile of the time between streamed events."""
     goodput: str | None = None
-    """Share of offered requests answered without a server error and within every limit."""
-    requests_per_second: float
-    """The arrival rate."""
+    """Share of offered requests answered without a server error and within every limit. It begins with
+    <= where a server's histograms leave some answers in doubt."""
+    requests_per_second: float | None = None
+    """The arrival rate. For a job queue, the rate at which jobs are finished."""
     queue_depth: int
-    """Requests that wait in the gateway."""
+    """Requests that wait: in the gateway, in the servers or in the job queue."""
     in_flight: int
     """Requests that replicas are working on."""
 
@@ -76,6 +78,29 @@ class Target(Model):
     """Replicas that can take requests."""
     shrinks_at: str | None = Field(None, json_schema_extra={"format": "date-time"})
     """When spare replicas go, if the load stays as it is."""
+    max_replicas: int | None = None
+    """For an existing Deployment: the most replicas that it is scaled to."""
+
+
+class Recommendation(Model):
+    placement: Literal["CPU", "GPU", "Idle"]
+    """Where it would run."""
+    replicas: int
+    """How many replicas it would have there."""
+    estimate: bool
+    """True if that tier has not been measured, so that its speed is assumed."""
+    message: str
+    """What it would do, and why."""
+    cost_per_hour: float
+    """What that would cost."""
+    current_cost_per_hour: float
+    """What the replicas that run now cost."""
+    saving_per_hour: float
+    """The difference. It is negative where the limits need more than runs now."""
+    saved: float
+    """The difference, added up over the time in which the signals were healthy."""
+    since: str = Field(json_schema_extra={"format": "date-time"})
+    """When `saved` began."""
 
 
 class Replicas(Model):
@@ -97,7 +122,9 @@ class WorkloadStatus(Model):
     endpoint: str | None = None
     """The address that callers use."""
     observed: Observed | None = None
-    """Recent traffic, as the gateway measured it. Absent while it is unknown."""
+    """Recent traffic. Absent while it is unknown."""
+    recommendation: Recommendation | None = None
+    """With placement.mode Recommend: what Auto would do."""
     replicas: Replicas | None = None
     """Replicas of each tier, as ready/wanted."""
     targets: list[Target] = Field(default_factory=list)

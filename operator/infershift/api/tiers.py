@@ -1,32 +1,48 @@
 """`spec.cpu` and `spec.gpu`."""
 
-from typing import Annotated, Generic
+from typing import ClassVar, Generic
 
 from pydantic import ConfigDict, Field
 
 from infershift.api.fields import Duration, Model, rule, rules
 from infershift.api.pod import Amounts, CPUAmounts, EnvVar, GPUAmounts, PodTemplate, Resources
 
-_MaxReplicas = Annotated[
-    int,
-    Field(
-        ge=1, le=1000, description="The most replicas to scale to. A rollout or a drain may surge past it."
-    ),
-]
-_Concurrency = Annotated[
-    int,
-    Field(
-        ge=1,
-        le=4096,
-        description="Requests that one replica is sent at once; others wait in the gateway. "
-        "Match the server's own slots or batch size.",
-    ),
-]
-_MIN_WITHIN_MAX = rule("self.minReplicas <= self.maxReplicas", "must not exceed maxReplicas", ".minReplicas")
 _GPU_LIMIT = "self.resources.limits.nvidia__dot__com__slash__gpu"
 
 
+_MOST_CPU, _MOST_GPU = 10, 4
+
+
+def _tier_rules(usual_max: int) -> list[dict[str, str]]:
+    overrides = " || ".join(f"has(self.{key})" for key in ("image", "args", "env", "resources", "template"))
+    return [
+        rule(
+            "!has(self.minReplicas)"
+            f" || self.minReplicas <= (has(self.maxReplicas) ? self.maxReplicas : {usual_max})",
+            f"must not exceed maxReplicas, which is {usual_max} unless set",
+            ".minReplicas",
+        ),
+        rule(
+            f"!has(self.deploymentRef) || !({overrides})",
+            "only an existing Deployment's replica count is changed, "
+            "so remove image, args, env, resources and template from this tier",
+            ".deploymentRef",
+        ),
+    ]
+
+
+class DeploymentRef(Model):
+    name: str = Field(pattern=r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$", max_length=253)
+    """The Deployment's name, in the workload's namespace."""
+
+
 class Tier(Model, Generic[Amounts]):
+    usual_max_replicas: ClassVar[int]
+    usual_concurrency: ClassVar[int]
+
+    deployment_ref: DeploymentRef | None = None
+    """An existing Deployment to scale, in place of a new one. Unless placement.mode is Recommend, it needs
+    the label infershift.dev/scaled-by with this workload's name."""
     image: str | None = Field(None, min_length=1)
     """Replaces the server's image."""
     args: list[str] | None = Field(None, max_length=256)
@@ -38,11 +54,16 @@ class Tier(Model, Generic[Amounts]):
     template: PodTemplate[Amounts] | None = None
     """A patch to spec.template for anything else, such as volumes, affinity or probes. Maps merge;
     containers, env, volumes, mounts and ports merge by name, path or number; other lists replace."""
-    min_replicas: int = Field(0, ge=0, le=1000)
-    """Replicas kept at all times, also while idle and while the other tier serves. Ignored while
-    placement.mode names the other tier."""
-    max_replicas: _MaxReplicas
-    concurrency: _Concurrency
+    min_replicas: int | None = Field(None, ge=0, le=1000)
+    """Replicas kept at all times, also while idle and while the other tier serves. Unset, it is 0, or 1 for
+    an existing Deployment. For others it is ignored while placement.mode names the other tier."""
+    max_replicas: int | None = Field(None, ge=1, le=1000)
+    """The most replicas to scale to. A rollout or a drain may surge past it. Unset, it is 10 on CPU and 4 on
+    GPU, or more if an existing Deployment has been allowed more."""
+    concurrency: int | None = Field(None, ge=1, le=4096)
+    """Requests that one replica works on at once. Match the server's own slots or batch size. Unset, the
+    gateway sends 4 on CPU and 32 on GPU; without a gateway it is read from the server, and is 1 for a
+    queue's worker."""
     target_queue_depth: int | None = Field(None, ge=0, le=100_000)
     """Waiting requests allowed for each replica before more are added. Unset, it is as many as a
     replica can finish within the latency limit."""
@@ -55,16 +76,16 @@ class Tier(Model, Generic[Amounts]):
 
 
 class CPUTier(Tier[CPUAmounts]):
-    model_config = ConfigDict(json_schema_extra=rules(_MIN_WITHIN_MAX))
+    model_config = ConfigDict(json_schema_extra=rules(*_tier_rules(_MOST_CPU)))
 
-    max_replicas: _MaxReplicas = 10
-    concurrency: _Concurrency = 4
+    usual_max_replicas = _MOST_CPU
+    usual_concurrency = 4
 
 
 class GPUTier(Tier[GPUAmounts]):
     model_config = ConfigDict(
         json_schema_extra=rules(
-            _MIN_WITHIN_MAX,
+            *_tier_rules(_MOST_GPU),
             rule(
                 f"!has(self.resources) || !has(self.resources.limits) || !has({_GPU_LIMIT})"
                 f" || int({_GPU_LIMIT}) == self.count",
@@ -74,7 +95,8 @@ class GPUTier(Tier[GPUAmounts]):
         )
     )
 
-    max_replicas: _MaxReplicas = 4
-    concurrency: _Concurrency = 32
+    usual_max_replicas = _MOST_GPU
+    usual_concurrency = 32
+
     count: int = Field(1, ge=1, le=16)
     """GPUs for each replica."""

@@ -1,6 +1,6 @@
 """A parsed InferenceWorkload, with the defaults that depend on other fields worked out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,8 @@ from infershift import names
 from infershift.api.spec import WorkloadSpec
 from infershift.api.tiers import CPUTier, GPUTier
 from infershift.routing.table import Limits
+from infershift.runtimes.profile import Runtime
+from infershift.runtimes.table import RUNTIMES
 
 _TOLERANCES = {
     None: Limits(),
@@ -33,6 +35,8 @@ class Workload:
     uid: str
     generation: int
     spec: WorkloadSpec
+    # By target: the specs of the existing Deployments that have been found.
+    existing: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @classmethod
     def parse(cls, obj: dict[str, Any]) -> "Workload":
@@ -68,18 +72,48 @@ class Workload:
             latency.time_per_output_token or defaults.per_token,
         )
 
+    @cached_property
+    def references(self) -> dict[str, str]:
+        """By target: the names of existing Deployments."""
+        return {
+            target: tier.deployment_ref.name for target, tier in self.tiers.items() if tier.deployment_ref
+        }
+
+    @cached_property
+    def runtime(self) -> Runtime:
+        preset, custom = RUNTIMES[self.spec.runtime], self.spec.signals.metrics
+        return replace(preset, metrics=custom.metric_set(), metrics_switch="") if custom else preset
+
     @property
-    def port(self) -> int:
-        assert self.spec.template.spec is not None
-        return self.spec.port or self.spec.template.spec.containers[0].ports[0].container_port
+    def only_recommends(self) -> bool:
+        return self.spec.placement.mode == "Recommend"
+
+    def port_of(self, target: str) -> int | None:
+        if self.spec.port:
+            return self.spec.port
+        if target in self.existing:
+            server = self.existing[target]["template"]["spec"]["containers"][0]
+            ports = [port["containerPort"] for port in server.get("ports", ())]
+        else:
+            pod = self.spec.template and self.spec.template.spec
+            has_server = pod and pod.containers and target not in self.references
+            ports = [port.container_port for port in pod.containers[0].ports] if pod and has_server else []
+        if len(ports) == 1:
+            return int(ports[0])
+        return self.runtime.port if not ports or self.runtime.port in ports else None
+
+    def metrics_port_of(self, target: str) -> int | None:
+        return self.spec.signals.port or self.runtime.metrics_port or self.port_of(target)
 
     @property
     def service_name(self) -> str:
         return self.spec.service.name or self.name
 
     @property
-    def service_port(self) -> int:
-        return self.spec.service.port or self.port
+    def service_port(self) -> int | None:
+        """An existing Deployment's comes first, since callers knew it first."""
+        ports = map(self.port_of, self.references or self.tiers)
+        return self.spec.service.port or next(filter(None, ports), None)
 
     @property
     def queue_timeout(self) -> float:

@@ -1,11 +1,16 @@
 """The commands. Each imports what it runs, so that `--help` is quick and a gateway stays small."""
 
 from collections.abc import Coroutine
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from infershift import __version__
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+_Settings = TypeVar("_Settings", bound="BaseModel")
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
@@ -36,6 +41,9 @@ def main(log_level: str) -> None:
 @click.option(
     "--network-policy", metavar="JSON", help="Create NetworkPolicies with these peers, as the chart does."
 )
+@click.option(
+    "--prometheus", metavar="JSON", help="Prometheus and the queue sources, as the chart gives them."
+)
 @click.option("--host", help="The address for /healthz, /readyz and /metrics. Unset, all of them.")
 @click.option("--port", default=8080)
 def operator(
@@ -45,21 +53,19 @@ def operator(
     namespace: tuple[str, ...],
     gateway_role: str,
     network_policy: str | None,
+    prometheus: str | None,
     host: str | None,
     port: int,
 ) -> None:
     """Run the operator."""
-    from pydantic import ValidationError
-
     from infershift.controller.operator import run_operator
     from infershift.manifests.install import Install, NetworkPeers
+    from infershift.sources.settings import PrometheusSettings
 
-    try:
-        peers = NetworkPeers.model_validate_json(network_policy) if network_policy else None
-    except ValidationError as error:
-        raise click.BadParameter(str(error), param_hint="--network-policy") from None
+    peers = _from_json(NetworkPeers, network_policy, "--network-policy")
+    settings = _from_json(PrometheusSettings, prometheus, "--prometheus")
     install = Install(image, image_pull_policy, image_pull_secret, gateway_role, peers)
-    _run(run_operator(install, namespace, host, port))
+    _run(run_operator(install, settings, namespace, host, port))
 
 
 @main.command()
@@ -72,6 +78,15 @@ def gateway(workload: str, namespace: str, pod_name: str, host: str | None) -> N
     from infershift.gateway.server import run_gateway
 
     _run(run_gateway(namespace, workload, pod_name, host))
+
+
+def _from_json(model: type[_Settings], text: str | None, option: str) -> _Settings | None:
+    from pydantic import ValidationError
+
+    try:
+        return model.model_validate_json(text) if text else None
+    except ValidationError as error:
+        raise click.BadParameter(str(error), param_hint=option) from None
 
 
 def _run(process: Coroutine[Any, Any, None]) -> None:

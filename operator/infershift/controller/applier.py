@@ -21,7 +21,7 @@ from infershift.kube.objects import (
     is_terminating,
     name_of,
 )
-from infershift.signals.gateways import Fault
+from infershift.metering.rows import Fault
 
 CHILD_KINDS = (DEPLOYMENT, SERVICE, BUDGET, SERVICE_ACCOUNT, ROLE_BINDING, NETWORK_POLICY)
 _BY_NAME = {kind.name: kind for kind in CHILD_KINDS}

@@ -13,8 +13,9 @@ from infershift.kube.objects import DEPLOYMENT, POD, SERVICE, Object, annotation
 from infershift.manifests import gateway, targets
 from infershift.manifests.common import disruption_budget
 from infershift.manifests.network import network_policies
+from infershift.manifests.service import Backend, service
+from infershift.metering.rows import Fault
 from infershift.policy.decision import Plan
-from infershift.signals.gateways import Fault, GatewayReport
 from infershift.signals.pods import is_doomed
 
 _DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
@@ -43,16 +44,31 @@ class Children:
     _wanted: set[Key] = field(default_factory=set)
 
     async def apply(
-        self, plans: dict[str, Plan], gateway_disruptions: int, report: GatewayReport
+        self, plans: dict[str, Plan], backend: Backend | None, gateway_disruptions: int, busy: dict[str, int]
     ) -> dict[Key, Fault]:
         workload, install = self.workload, self.context.install
+        # After a change of routing, the gateway stays for as long as the Service points at it.
+        has_gateway = workload.spec.routing == "Gateway" or bool(backend and backend.is_gateway)
         if install.network_peers:
-            for policy in network_policies(workload, install.network_peers):
+            for policy in network_policies(workload, install.network_peers, gateway=has_gateway):
                 await self._ensure(policy)
         deployments = live_deployments(workload, self.holdings)
         for target, plan in plans.items():
-            await self._apply_target(target, plan, deployments.get(target), report)
+            if target not in workload.references:
+                await self._apply_target(target, plan, deployments.get(target), busy)
+        if has_gateway:
+            await self._apply_gateway(gateway_disruptions)
+        port = workload.service_port
+        if workload.spec.routing != "None" and not (
+            backend and port and await self._ensure(service(workload, backend, port))
+        ):
+            # Callers keep the old Service until the new one works.
+            self._wanted.update(key for key in self.holdings.children if key[0] is SERVICE)
+        await self.applier.prune(workload, self._wanted)
+        return self.faults
 
+    async def _apply_gateway(self, disruptions: int) -> None:
+        workload, install = self.workload, self.context.install
         dependants = (
             gateway.gateway_binding(workload, install),
             gateway.gateway_deployment(workload, install),
@@ -62,32 +78,25 @@ class Children:
         if await self._ensure(gateway.gateway_account(workload)):
             for dependant in dependants:
                 await self._ensure(dependant)
-        await self._ensure(disruption_budget(workload, names.GATEWAY, gateway_disruptions))
-        if not await self._ensure(gateway.service(workload)):
-            # Callers keep the old name until the new one works.
-            self._wanted.update(key for key in self.holdings.children if key[0] is SERVICE)
-        await self.applier.prune(workload, self._wanted)
-        return self.faults
+        await self._ensure(disruption_budget(workload, names.GATEWAY, disruptions))
 
-    async def _apply_target(
-        self, target: str, plan: Plan, live: Object | None, report: GatewayReport
-    ) -> None:
+    async def _apply_target(self, target: str, plan: Plan, live: Object | None, busy: dict[str, int]) -> None:
         workload = self.workload
         if live and 0 < plan.replicas < live["spec"]["replicas"]:
-            await self._mark_who_goes_first(target, report)
+            await self._mark_who_goes_first(target, busy)
         in_spec = target in workload.tiers
         applied = in_spec and await self._ensure(
             targets.target_deployment(workload, target, plan, self.context.install, live)
         )
         if live and not applied:
             await self._ensure(targets.rescaled_deployment(workload, target, plan, live))
-        if in_spec:
+        if in_spec and workload.spec.routing != "None":
             await self._ensure(targets.headless_service(workload, target))
         await self._ensure(disruption_budget(workload, target, plan.disruptions))
 
-    async def _mark_who_goes_first(self, target: str, report: GatewayReport) -> None:
+    async def _mark_who_goes_first(self, target: str, busy: dict[str, int]) -> None:
         for pod in filter(is_ready, self.holdings.pods_of(target)):
-            cost = str(-1 if is_doomed(pod, self.context.cache.draining_nodes) else report.busy(name_of(pod)))
+            cost = str(-1 if is_doomed(pod, self.context.cache.draining_nodes) else busy.get(name_of(pod), 0))
             if cost != (annotation(pod, _DELETION_COST) or "0"):
                 # It is only a hint: whichever pod goes, it drains first.
                 with suppress(ApiError):

@@ -7,13 +7,13 @@ from infershift.api.status import Condition
 from infershift.api.workload import Workload
 from infershift.controller.cache import Key
 from infershift.controller.observer import Sight
-from infershift.kube.objects import SERVICE, format_time
-from infershift.policy import words
+from infershift.controller.readiness import readiness
+from infershift.kube.objects import format_time
+from infershift.metering.rows import Fault
 from infershift.policy.decision import Decision, Why
 from infershift.policy.observation import Blocker
 from infershift.policy.situation import sentence
 from infershift.policy.verdict import judge
-from infershift.signals.gateways import Fault
 
 Truth = Literal["True", "False", "Unknown"]
 _MAX_MESSAGE = 1000
@@ -26,10 +26,11 @@ def state(kind: str, status: Truth, reason: str, message: str) -> Condition:
 def stamped(
     conditions: Iterable[Condition], previous: list[Condition], generation: int, now: float
 ) -> list[Condition]:
-    """Lays conditions over the previous ones, keeping the time of each whose status has not changed."""
-    merged = {condition.type: condition for condition in previous}
+    """The last of each type, keeping the time of each whose status has not changed."""
+    known = {condition.type: condition for condition in previous}
+    merged = {}
     for condition in conditions:
-        before = merged.get(condition.type)
+        before = known.get(condition.type)
         since = (
             before.last_transition_time if before and before.status == condition.status else format_time(now)
         )
@@ -40,10 +41,17 @@ def stamped(
 
 
 def assess(
-    workload: Workload, sight: Sight, decision: Decision, faults: dict[Key, Fault], was_ready: bool
+    workload: Workload,
+    sight: Sight,
+    decision: Decision,
+    faults: dict[Key, Fault],
+    rival: Fault | None,
+    was_ready: bool,
 ) -> list[Condition]:
     fault = next(iter(faults.values()), None)
-    ready = _ready(sight, decision, faults.get((SERVICE, workload.service_name)), fault, was_ready)
+    is_ready, reason, message = readiness(workload, sight, decision, faults, was_ready)
+    ready = state("Ready", "True" if is_ready else "False", reason, sentence(message.rstrip(". ")))
+    objections = [found.objection for found in sight.existing.values() if not workload.only_recommends]
     stalled = (
         state("Stalled", "True", fault.reason, fault.message)
         if fault
@@ -52,8 +60,10 @@ def assess(
     return [
         ready,
         limits_met(sight),
-        connected(sight),
-        _blocked(sight, decision, fault),
+        *([connected(sight)] if sight.behind_gateway else []),
+        signals_healthy(workload, sight),
+        *_can_drain(sight),
+        _blocked(sight, decision, [fault, *objections, rival]),
         _reconciling(sight, ready, stalled=fault is not None),
         stalled,
     ]
@@ -62,7 +72,7 @@ def assess(
 def limits_met(sight: Sight) -> Condition:
     traffic = sight.observation.traffic
     if traffic is None:
-        return state("LimitsMet", "Unknown", "NoSignals", "No gateway has reported.")
+        return state("LimitsMet", "Unknown", "NoSignals", f"There are no figures from {sight.source}.")
     verdict = judge(sight.spec, traffic)
     truth: Truth = "Unknown" if verdict.met is None else "True" if verdict.met else "False"
     return state("LimitsMet", truth, verdict.reason, sentence(verdict.clause))
@@ -79,42 +89,33 @@ def connected(sight: Sight) -> Condition:
     )
 
 
-def _ready(
-    sight: Sight, decision: Decision, service_fault: Fault | None, fault: Fault | None, was_ready: bool
-) -> Condition:
-    replicas = sight.observation.replicas
-    if service_fault:
-        return state("Ready", "False", service_fault.reason, service_fault.message)
-    if not sight.gateways.ready or not (was_ready or sight.routable):
-        cause = sight.gateways.blocker or fault or sight.report.fault
-        return _not_ready(cause, "No gateway is ready yet.")
-    if ready := sum(found.ready for found in replicas.values()):
-        return state("Ready", "True", "Serving", f"{words.replicas(ready, 'ready')} can take requests.")
-    if decision.placement == "Idle":
-        return state(
-            "Ready", "True", "Idle", "At zero replicas. The gateway holds requests while one starts."
-        )
-    wanted = [replicas[target] for target, plan in decision.plans.items() if plan.replicas]
-    if was_ready and not sight.stranded:
-        return state("Ready", "True", "Holding", "The gateway holds requests while a replica starts.")
-    return _not_ready(
-        next((found.blocker for found in wanted if found.blocker), None), "No replica is ready yet."
-    )
+def signals_healthy(workload: Workload, sight: Sight) -> Condition:
+    traffic = sight.observation.traffic
+    if fault := sight.signal_fault:
+        healthy = traffic is not None and traffic.complete and sight.spec.sees_load
+        consequence = "" if healthy else " No capacity is removed meanwhile."
+        return state("SignalsHealthy", "False", fault.reason, fault.message + consequence)
+    if traffic is None:
+        return state("SignalsHealthy", "Unknown", "NoSignals", f"Waiting for figures from {sight.source}.")
+    message = f"The figures come from {sight.source}."
+    if workload.spec.routing == "None" and sight.spec.idle_after != workload.spec.placement.idle_after:
+        message += " It has no inProgress series, so the last worker is never stopped."
+    return state("SignalsHealthy", "True", "Reporting", message)
 
 
-def _not_ready(cause: Blocker | Fault | None, otherwise: str) -> Condition:
-    return (
-        state("Ready", "False", cause.reason, _text(cause))
-        if cause
-        else state("Ready", "False", "Starting", otherwise)
-    )
+def _can_drain(sight: Sight) -> list[Condition]:
+    found = [existing for existing in sight.existing.values() if existing.deployment]
+    if risks := [existing.drain_risk for existing in found if existing.drain_risk]:
+        return [state("CanDrain", "False", risks[0].reason, " ".join(risk.message for risk in risks))]
+    message = "The existing pods have a way, and the time, to finish their work when scaled in."
+    return [state("CanDrain", "True", "PodsFinishTheirWork", message)] if found else []
 
 
-def _blocked(sight: Sight, decision: Decision, fault: Fault | None) -> Condition:
+def _blocked(sight: Sight, decision: Decision, faults: list[Fault | None]) -> Condition:
     blockers = [
         found.blocker for found in (*sight.observation.replicas.values(), sight.gateways) if found.blocker
     ]
-    causes = [cause for cause in (fault, *blockers, *decision.holds) if cause]
+    causes = [cause for cause in (*faults, *blockers, *decision.holds) if cause]
     if not causes:
         return state("Blocked", "False", "NothingInTheWay", "Nothing is in the way.")
     messages = dict.fromkeys(map(_text, causes))

@@ -17,20 +17,31 @@ from infershift.controller.health import health_runner
 from infershift.controller.metrics import Metrics
 from infershift.kube.client import API_FAILURES, Kube, connect
 from infershift.kube.objects import WORKLOAD
+from infershift.kube.watches import Watches
 from infershift.manifests.install import Install
-from infershift.signals.gateways import gateway_session
+from infershift.signals.gateways import pod_session
+from infershift.sources.prometheus import Prometheus
+from infershift.sources.settings import PrometheusSettings
 from infershift.web import listening
 
 logger = logging.getLogger(__name__)
 
 
-async def run_operator(install: Install, namespaces: Sequence[str], host: str | None, port: int) -> None:
+async def run_operator(
+    install: Install,
+    settings: PrometheusSettings | None,
+    namespaces: Sequence[str],
+    host: str | None,
+    port: int,
+) -> None:
     # It would log a line for every status write.
     logging.getLogger("kopf.objects").setLevel(logging.WARNING)
-    async with connect() as kube, gateway_session() as session, asyncio.TaskGroup() as tasks:
-        context = Context(kube, Cache(kube, CHILD_KINDS, namespaces), session, install, Metrics())
+    async with connect() as kube, pod_session() as session, asyncio.TaskGroup() as tasks:
+        cache, prometheus = Cache(kube, CHILD_KINDS, namespaces), Prometheus(settings) if settings else None
+        context = Context(kube, cache, Watches(kube), session, prometheus, install, Metrics())
         fleet, started = Fleet(context), asyncio.Event()
-        watches = [tasks.create_task(mirror.run()) for mirror in context.cache.mirrors]
+        watches = [tasks.create_task(mirror.run()) for mirror in cache.mirrors]
+        watches.append(tasks.create_task(context.watches.run()))
         async with listening(health_runner(context, fleet, started), host, port):
             # A loop that began before this would take replicas that it had not yet heard of for missing.
             await context.cache.synced()

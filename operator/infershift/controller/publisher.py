@@ -16,7 +16,10 @@ logger = logging.getLogger(__name__)
 _EVENTFUL_SECONDS = 3.0
 _STEADY_SECONDS = 60.0
 _REPEAT_WARNING_SECONDS = 300.0
-_TROUBLE = {("Blocked", "True"), ("Stalled", "True"), ("Connected", "False"), ("LimitsMet", "False")}
+_TROUBLE = {
+    *((kind, "True") for kind in ("Blocked", "Stalled")),
+    *((kind, "False") for kind in ("Connected", "SignalsHealthy", "CanDrain", "LimitsMet")),
+}
 
 
 class Publisher:
@@ -120,5 +123,6 @@ def _headlines(status: WorkloadStatus) -> tuple[object, ...]:
         status.decisions,
         status.routing,
         status.observed is None,
+        status.recommendation and (status.recommendation.placement, status.recommendation.replicas),
         [(*_gist(condition), condition.observed_generation) for condition in status.conditions],
     )

@@ -10,6 +10,7 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 
+from infershift import names
 from infershift.api.status import Condition, WorkloadStatus
 from infershift.api.workload import InvalidSpecError, Workload
 from infershift.controller import conditions
@@ -17,18 +18,21 @@ from infershift.controller.applier import Applier, WorkloadGoneError
 from infershift.controller.cache import Holdings, Key
 from infershift.controller.children import Children
 from infershift.controller.context import Context
+from infershift.controller.existing import ExistingDeployments, with_existing
+from infershift.controller.front import choose_backend, current_backend
 from infershift.controller.observer import Observer, Sight
 from infershift.controller.publisher import Publisher
+from infershift.controller.recommendation import Savings
 from infershift.controller.status import decided_status, observed
 from infershift.controller.stored import load_memory, load_table
 from infershift.controller.translate import next_table, policy_spec
 from infershift.kube.client import API_FAILURES, ApiError
 from infershift.kube.objects import Object, condition
+from infershift.metering.rows import Fault
+from infershift.policy.advice import advise
 from infershift.policy.decide import decide
 from infershift.policy.decision import Decision, Reason
 from infershift.policy.memory import Memory
-from infershift.policy.spec import PolicySpec
-from infershift.signals.gateways import Fault
 from infershift.signals.streak import Streak
 
 logger = logging.getLogger(__name__)
@@ -58,7 +62,11 @@ class Reconciler:
         self._memory = load_memory(status.memory)
         self._table = load_table(status.routing)
         self._was_ready = condition(obj, "Ready").get("status") == "True"
-        self._parsed: tuple[Workload, PolicySpec] | None = None
+        self._workload: Workload | None = None
+        self._existing = ExistingDeployments(
+            context, {target.name: target.max_replicas or 0 for target in status.targets}
+        )
+        self._savings = Savings(status.recommendation)
         self._faults: dict[Key, Fault] = {}
         self._applied: tuple[object, ...] = ()
         self._applied_generation = status.observed_generation
@@ -96,27 +104,36 @@ class Reconciler:
     async def _reconcile(self) -> None:
         generation = self._object["metadata"]["generation"]
         stall: Condition | None = None
-        if self._parsed is None or self._parsed[0].generation != generation:
+        if self._workload is None or self._workload.generation != generation:
             try:
-                workload = Workload.parse(self._object)
-                self._parsed = workload, policy_spec(workload)
+                self._take_up(Workload.parse(self._object))
             except InvalidSpecError as error:
                 stall = conditions.state("Stalled", "True", "InvalidSpec", str(error))
-        if self._parsed is None:
+        if self._workload is None:
             assert stall is not None
             return await self._publish_stall(stall)
 
         # After a bad edit, the last good spec keeps being served and scaled.
-        workload, spec = self._parsed
-        sight = await self._observer.look(workload, spec, self._table, self._faults)
+        existing = await self._existing.look(self._workload)
+        workload = self._workload = with_existing(self._workload, existing)
+        has_served = any(learned.speed for learned in self._memory.stored.learned.values())
+        sight = await self._observer.look(
+            workload, existing, self._table, self._faults, has_served=has_served
+        )
         if workload.spec.suspend:
-            return await self._publish_suspended(sight, generation)
+            return await self._publish_suspended(workload, sight, generation)
 
         now = time.time()
-        decision, memory = decide(sight.spec, sight.observation, self._memory, now)
-        table = next_table(workload, decision.routes, self._table)
+        if workload.only_recommends:
+            decision, memory = advise(sight.spec, sight.observation, self._memory, now)
+            table, self._applied_generation = self._table, workload.generation
+        else:
+            decision, memory = decide(sight.spec, sight.observation, self._memory, now)
+            table = next_table(workload, decision.routes, self._table)
         previous = self._publisher.status
-        states = conditions.assess(workload, sight, decision, self._faults, self._was_ready)
+        states = conditions.assess(
+            workload, sight, decision, self._faults, self._existing.rival_writer, self._was_ready
+        )
         # A generation counts as observed once the conditions have seen what applying it did.
         seen = self._applied_generation if sight.settled else previous.observed_generation
         if stall:
@@ -124,7 +141,8 @@ class Reconciler:
             seen = generation
         stamped = conditions.stamped(states, previous.conditions, max(seen, 0), now)
         status = decided_status(previous, workload, sight, decision, memory, table, stamped, now)
-        await self._publisher.publish(status.model_copy(update={"observed_generation": seen}))
+        update = {"observed_generation": seen, "recommendation": self._savings.update(decision.advice, now)}
+        await self._publisher.publish(status.model_copy(update=update))
 
         self._memory, self._table, self._was_ready = memory, table, states[0].status == "True"
         for change in decision.changes:
@@ -133,7 +151,17 @@ class Reconciler:
             self._publisher.announce(
                 change.reason, f"{change.before} -> {change.after}: {change.message}", kind
             )
-        return await self._act(workload, sight, decision, now)
+        return None if workload.only_recommends else await self._act(workload, sight, decision, now)
+
+    def _take_up(self, workload: Workload) -> None:
+        # Faults that only rendering shows must surface while the last good spec can still be kept.
+        policy_spec(workload)
+        if self._workload and self._workload.only_recommends != workload.only_recommends:
+            # Advice is worked out on replica counts that were never real.
+            self._memory, self._faults = Memory(self._memory.stored), {}
+        if not workload.only_recommends:
+            self._savings = Savings(None)
+        self._workload = workload
 
     async def _act(self, workload: Workload, sight: Sight, decision: Decision, now: float) -> None:
         giving_way = (
@@ -141,19 +169,26 @@ class Reconciler:
         )
         gateway_disruptions = 1 + (sight.gateways.blocked if giving_way else 0)
         plans = {target: replace(plan, shrinks_at=None) for target, plan in decision.plans.items()}
-        inputs = (workload.generation, plans, gateway_disruptions, self._holdings.version)
-        if inputs != self._applied or self._faults:
+        replicas = sight.observation.replicas | {names.GATEWAY: sight.gateways}
+        backend = choose_backend(
+            workload, decision.routes, replicas, current_backend(workload, self._holdings)
+        )
+        refusals = await self._existing.scale(workload, sight.existing, plans)
+        inputs = (workload, plans, backend, gateway_disruptions, self._holdings.version)
+        if inputs != self._applied or self._faults or refusals:
             children = Children(self._context, workload, self._holdings, self._applier)
-            self._faults = await children.apply(plans, gateway_disruptions, sight.report)
+            self._faults = refusals | await children.apply(plans, backend, gateway_disruptions, sight.busy)
             self._applied, self._applied_generation = inputs, workload.generation
 
-    async def _publish_suspended(self, sight: Sight, generation: int) -> None:
+    async def _publish_suspended(self, workload: Workload, sight: Sight, generation: int) -> None:
         # Whatever is changed by hand meanwhile is the starting point afterwards.
         self._memory, self._applied_generation = Memory(self._memory.stored), generation
         paused = conditions.state(
             "Reconciling", "False", "Suspended", "spec.suspend is set, so nothing is changed."
         )
-        states = [conditions.limits_met(sight), conditions.connected(sight), paused]
+        states = [conditions.limits_met(sight), conditions.signals_healthy(workload, sight), paused]
+        if sight.behind_gateway:
+            states.append(conditions.connected(sight))
         figures = observed(sight.observation.traffic, time.time())
         await self._publish_only(states, reason="Suspended", observed=figures)
 

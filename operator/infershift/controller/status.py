@@ -32,6 +32,7 @@ def decided_status(
             replicas=plan.replicas,
             ready_replicas=sight.observation.replicas[name].ready,
             shrinks_at=format_time(plan.shrinks_at) if plan.shrinks_at else None,
+            max_replicas=sight.spec.targets[name].max_replicas if name in sight.existing else None,
         )
         for name, plan in decision.plans.items()
     ]
@@ -52,10 +53,14 @@ def decided_status(
     return api.WorkloadStatus(
         observed_generation=previous.observed_generation,
         placement=decision.placement,
-        reason=ready.reason if ready.status != "True" else move.reason if move else stored.reason,
+        reason=ready.reason
+        if ready.status != "True" or workload.only_recommends
+        else move.reason
+        if move
+        else stored.reason,
         move=move,
-        endpoint=f"http://{workload.service_name}.{workload.namespace}.svc:{workload.service_port}",
-        observed=observed(sight.observation.traffic, now),
+        endpoint=_endpoint(workload, sight),
+        observed=observed(sight.observation.traffic if sight.spec.sees_load else None, now),
         replicas=api.Replicas(cpu=_ratio(sight, targets, gpu=False), gpu=_ratio(sight, targets, gpu=True)),
         targets=targets,
         decisions=[*previous.decisions, *decisions][-_DECISIONS_KEPT:],
@@ -74,11 +79,19 @@ def observed(traffic: Traffic | None, now: float) -> api.Observed | None:
         p95=_duration(traffic.p95.latency),
         time_to_first_token=_duration(traffic.p95.first_token),
         time_per_output_token=_duration(traffic.p95.per_token),
-        goodput=None if share is None else words.percent(share),
-        requests_per_second=round(traffic.rate, 2),
+        goodput=None if share is None else f"{'<=' * bool(traffic.recent.unsure)}{words.percent(share)}",
+        requests_per_second=round(traffic.rate, 2) if traffic.counted else None,
         queue_depth=traffic.waiting,
         in_flight=sum(traffic.in_flight.values()),
     )
+
+
+def _endpoint(workload: Workload, sight: Sight) -> str | None:
+    has_service = sight.behind_gateway or (workload.spec.routing == "Direct" and not workload.only_recommends)
+    if not has_service or workload.service_port is None:
+        return None
+    scheme = "http://" if sight.behind_gateway else ""
+    return f"{scheme}{workload.service_name}.{workload.namespace}.svc:{workload.service_port}"
 
 
 def _duration(seconds: float | None) -> str | None:

@@ -1,15 +1,19 @@
 """From the resource to what the policy and the gateways read."""
 
+import math
 from dataclasses import replace
 
 from infershift import names
 from infershift.api.tiers import GPUTier
 from infershift.api.workload import Workload
+from infershift.controller.existing import Existing
+from infershift.kube.objects import label_selector, pod_labels
 from infershift.kube.quantities import requested
 from infershift.manifests.common import digest
 from infershift.manifests.model_pod import authored_template
+from infershift.metering.gaps import sees_load, unjudged_limits
 from infershift.policy.spec import PolicySpec, TargetSpec
-from infershift.routing.table import Route, RoutingTable
+from infershift.routing.table import ExistingPods, Route, RoutingTable
 
 # Round on-demand prices, in dollars an hour.
 _CORE_PRICE = 0.04
@@ -17,8 +21,10 @@ _GPU_PRICE = 0.70
 _AFFECTS_SPEED = ("image", "command", "args", "env", "resources")
 
 
-def policy_spec(workload: Workload) -> PolicySpec:
-    spec = workload.spec
+def policy_spec(workload: Workload, *, behind_gateway: bool = True, may_idle: bool = True) -> PolicySpec:
+    spec, metrics = workload.spec, workload.runtime.metrics
+    from_servers = spec.routing != "None" and not behind_gateway
+    gaps = unjudged_limits(spec.runtime, metrics, workload.limits, custom=spec.signals.metrics is not None)
     return PolicySpec(
         targets={target: _target(workload, target) for target in workload.tiers},
         limits=workload.limits,
@@ -26,8 +32,12 @@ def policy_spec(workload: Workload) -> PolicySpec:
         starts_on_gpu=spec.latency.tolerance == "Interactive",
         promote_after=spec.placement.promote_after,
         demote_after=spec.placement.demote_after,
-        idle_after=spec.placement.idle_after,
+        idle_after=spec.placement.idle_after if may_idle and spec.routing != "Direct" else math.inf,
         request_timeout=workload.request_timeout,
+        # Advice cannot rest on a trial.
+        routing="Direct" if workload.only_recommends and spec.routing == "Gateway" else spec.routing,
+        sees_load=not from_servers or sees_load(metrics),
+        unjudged=gaps if from_servers else "",
     )
 
 
@@ -41,7 +51,32 @@ def with_departing(spec: PolicySpec, replicas: dict[str, int], table: RoutingTab
     return replace(spec, targets=spec.targets | departing) if departing else spec
 
 
+def with_findings(
+    spec: PolicySpec, workload: Workload, existing: dict[str, Existing], slots: dict[str, tuple[int, bool]]
+) -> PolicySpec:
+    """Fills in what the spec leaves to be read from existing Deployments, and from the servers."""
+    targets = dict(spec.targets)
+    for name, found in existing.items():
+        target = targets[name]
+        targets[name] = replace(
+            target,
+            max_replicas=workload.tiers[name].max_replicas or max(target.max_replicas, found.most_replicas),
+            scalable=workload.only_recommends or found.objection is None,
+            drains=found.drain_risk is None,
+        )
+    for name, (most, is_all) in slots.items():
+        if name in workload.tiers and workload.tiers[name].concurrency is None:
+            concurrency = min(4096, max(most, 1 if is_all else targets[name].concurrency))
+            targets[name] = replace(targets[name], concurrency=concurrency)
+    return replace(spec, targets=targets) if existing or slots else spec
+
+
 def next_table(workload: Workload, routes: tuple[Route, ...], current: RoutingTable) -> RoutingTable:
+    existing = (
+        ExistingPods(target, workload.references[target], label_selector(pod_labels(deployment)), port)
+        for target, deployment in workload.existing.items()
+        if (port := workload.port_of(target))
+    )
     table = RoutingTable(
         revision=current.revision,
         routes=routes,
@@ -49,29 +84,36 @@ def next_table(workload: Workload, routes: tuple[Route, ...], current: RoutingTa
         max_queue_depth=workload.spec.admission.max_queue_depth,
         queue_timeout=workload.queue_timeout,
         request_timeout=workload.request_timeout,
+        existing=tuple(existing),
     )
     return table if table == current else replace(table, revision=current.revision + 1)
 
 
 def _target(workload: Workload, name: str) -> TargetSpec:
-    tier, pod = workload.tiers[name], authored_template(workload, name)["spec"]
+    tier, existing = workload.tiers[name], name in workload.references
+    pod = (
+        workload.existing[name]["template"]
+        if name in workload.existing
+        else authored_template(workload, name)
+    )["spec"]
     is_gpu = isinstance(tier, GPUTier)
     if tier.cost_per_hour is not None:
         price = tier.cost_per_hour
     elif isinstance(tier, GPUTier):
-        price = tier.count * _GPU_PRICE
+        price = float(requested(pod, names.GPU_RESOURCE) or tier.count) * _GPU_PRICE
     else:
         price = float(requested(pod, "cpu") or 1) * _CORE_PRICE
     return TargetSpec(
         name=name,
         is_gpu=is_gpu,
-        concurrency=tier.concurrency,
-        max_replicas=tier.max_replicas,
+        concurrency=tier.concurrency or (1 if workload.spec.routing == "None" else tier.usual_concurrency),
+        max_replicas=tier.max_replicas or tier.usual_max_replicas,
         cost_per_hour=price,
-        min_replicas=tier.min_replicas,
+        min_replicas=int(existing) if tier.min_replicas is None else tier.min_replicas,
         target_queue_depth=tier.target_queue_depth,
         start_timeout=tier.start_timeout,
         # Speed is learned as a share of the limits, so they count too.
         fingerprint=digest([[pod["containers"][0].get(key) for key in _AFFECTS_SPEED], workload.limits]),
-        allowed=workload.spec.placement.mode in ("Auto", "GPU" if is_gpu else "CPU"),
+        allowed=workload.spec.placement.mode != ("CPU" if is_gpu else "GPU"),
+        existing=existing,
     )

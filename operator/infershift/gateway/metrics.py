@@ -1,14 +1,13 @@
 """The gateway's Prometheus metrics."""
 
-import time
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from infershift.routing.ledger import Ledger
-from infershift.routing.snapshot import Sample
+from infershift.routing.snapshot import Sample, Snapshot
 
 _PREFIX = "infershift_gateway"
 _EDGES = (0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.5, 1, 2, 3, 5, 10, 20, 30, 60, 120, 300, 900, 3600)
@@ -21,9 +20,10 @@ _HISTOGRAMS = {
 
 
 class Metrics(Collector):
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, snapshot: Callable[[], Snapshot]) -> None:
         self.registry = CollectorRegistry()
-        self._ledger = ledger
+        self._snapshot = snapshot
+        self._crowds: defaultdict[str, float] = defaultdict(float)
         self._families = [
             Histogram(f"{_PREFIX}_{name}_seconds", text, ["target"], buckets=_EDGES, registry=self.registry)
             for name, text in _HISTOGRAMS.items()
@@ -35,13 +35,14 @@ class Metrics(Collector):
     def observe(self, sample: Sample) -> None:
         if sample.target not in self._by_target:
             self._by_target[sample.target] = [family.labels(sample.target) for family in self._families]
+        self._crowds[sample.target] += sample.crowd
         values = (sample.wait, sample.latency, sample.first_token, sample.per_token)
         for histogram, value in zip(self._by_target[sample.target], values, strict=True):
             if value is not None:
                 histogram.observe(value)
 
     def collect(self) -> Iterable[Metric]:
-        snapshot = self._ledger.snapshot(time.monotonic())
+        snapshot = self._snapshot()
         yield CounterMetricFamily(f"{_PREFIX}_arrivals", "Requests from callers", snapshot.arrivals)
         yield GaugeMetricFamily(f"{_PREFIX}_waiting", "Requests that wait for a replica", snapshot.waiting)
         in_flight = GaugeMetricFamily(f"{_PREFIX}_in_flight", "Requests on replicas", labels=["target"])
@@ -61,3 +62,46 @@ class Metrics(Collector):
             for outcome, total in outcomes.items():
                 requests.add_metric([target, outcome], total)
         yield requests
+        yield from self._rest_of(snapshot)
+
+    def _rest_of(self, snapshot: Snapshot) -> Iterable[Metric]:
+        """With these, an operator that reads Prometheus learns all that a snapshot would tell it."""
+        for name, text, value in (
+            ("overdue", "Unfinished requests that have missed a limit already", snapshot.overdue),
+            ("idle_seconds", "Time since it last had a request", snapshot.idle_seconds),
+            ("uptime_seconds", "Time since it started", snapshot.uptime),
+            ("routing_revision", "The revision of status.routing that it follows", snapshot.revision),
+            ("watching", "1 while it can watch its pods and routes", snapshot.watching),
+        ):
+            yield GaugeMetricFamily(f"{_PREFIX}_{name}", text, value)
+        over = CounterMetricFamily(
+            f"{_PREFIX}_over_limit", "Answers over a limit", labels=["target", "limit"]
+        )
+        for target, counts in snapshot.counts.items():
+            over.add_metric([target, "latency"], counts.over_latency)
+            over.add_metric([target, "first_token"], counts.over_first_token)
+            over.add_metric([target, "per_token"], counts.over_per_token)
+        yield over
+        declined = {target: counts.declined for target, counts in snapshot.counts.items()}
+        for kind, name, text, label, values in (
+            (CounterMetricFamily, "declined", "Answers with a 3xx or 4xx status", "target", declined),
+            (
+                CounterMetricFamily,
+                "crowd",
+                "Sum over answers of the requests on their replica",
+                "target",
+                self._crowds,
+            ),
+            (GaugeMetricFamily, "pod_in_flight", "Requests on a model pod", "peer", snapshot.busy),
+            (
+                GaugeMetricFamily,
+                "pod_unreachable",
+                "1 for a pod that it cannot connect to",
+                "peer",
+                dict.fromkeys(snapshot.unreachable, 1),
+            ),
+        ):
+            family = kind(f"{_PREFIX}_{name}", text, labels=[label])
+            for key, amount in values.items():
+                family.add_metric([key], amount)
+            yield family

@@ -13,7 +13,7 @@ from aiohttp.connector import Connection
 from multidict import CIMultiDict, CIMultiDictProxy
 from yarl import URL
 
-from infershift.drain import detect_dead_peer
+from infershift.drain.sidecar import detect_dead_peer
 from infershift.gateway.queue import Waiter
 from infershift.gateway.refusals import RefusalError
 from infershift.gateway.tokens import STREAM_TYPES, TokenCounter

@@ -13,6 +13,7 @@ import orjson
 from aiohttp import web
 
 from infershift import names
+from infershift.gateway.existing import ExistingWatches
 from infershift.gateway.metrics import Metrics
 from infershift.gateway.peers import Peers
 from infershift.gateway.proxy import Proxy
@@ -23,6 +24,7 @@ from infershift.kube.client import connect
 from infershift.kube.mirror import Mirror
 from infershift.kube.objects import POD, WORKLOAD, Object, is_terminating, label
 from infershift.routing.ledger import Ledger
+from infershift.routing.snapshot import Snapshot
 from infershift.routing.table import RoutingTable
 from infershift.web import app_runner, listening, metrics_route
 
@@ -40,9 +42,10 @@ class Gateway:
         self.workers = Workers(self.queue, tasks)
         self.peers = Peers(pod_name, self.queue, self.workers, session)
         self.ledger = Ledger(self.queue.dispatcher, uuid.uuid4().hex, time.monotonic())
-        self.metrics = Metrics(self.ledger)
+        self.metrics = Metrics(self.snapshot)
         self.proxy = Proxy(self.queue, self.workers, self.peers, self.ledger, self.metrics, session)
         self.mirrors: list[Mirror] = []
+        self.existing: ExistingWatches | None = None
         self._orphaned = False
         self.public, self.from_peers = (
             web.Server(
@@ -72,6 +75,8 @@ class Gateway:
         if table != self.queue.dispatcher.table:
             logger.info("routes changed", extra={"routing": table.to_json()})
             self.queue.dispatcher.table = table
+            if self.existing:
+                self.existing.follow(table.existing)
             self.queue.advance()
 
     async def drain(self) -> None:
@@ -86,6 +91,15 @@ class Gateway:
             if not self.proxy.open_requests and quiet >= enough:
                 return
             await asyncio.sleep(0.2)
+
+    def snapshot(self, seen: int = 0) -> Snapshot:
+        snapshot = self.ledger.snapshot(time.monotonic(), seen)
+        mirrors = [*self.mirrors, *(self.existing.mirrors if self.existing else ())]
+        snapshot.watching = all(mirror.healthy for mirror in mirrors)
+        snapshot.unreachable = self.peers.unreachable + [
+            worker.replica.name for worker in self.workers.by_replica.values() if worker.unreachable
+        ]
+        return snapshot
 
     def admin_routes(self) -> list[web.RouteDef]:
         return [
@@ -108,12 +122,7 @@ class Gateway:
 
     async def _snapshot(self, request: web.Request) -> web.Response:
         seen = request.query.get("seen", "")
-        snapshot = self.ledger.snapshot(time.monotonic(), int(seen) if seen.isdecimal() else 0)
-        snapshot.watching = all(mirror.healthy for mirror in self.mirrors)
-        snapshot.unreachable = self.peers.unreachable + [
-            worker.replica.name for worker in self.workers.by_replica.values() if worker.unreachable
-        ]
-        return web.json_response(body=orjson.dumps(snapshot))
+        return web.json_response(body=orjson.dumps(self.snapshot(int(seen) if seen.isdecimal() else 0)))
 
     async def _busy(self, _: web.Request) -> web.Response:
         return web.json_response(
@@ -148,6 +157,7 @@ async def run_gateway(namespace: str, workload: str, pod_name: str, host: str | 
     stop = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
     async with connect() as kube, serving(pod_name, host) as (gateway, tasks):
+        gateway.existing = ExistingWatches(kube, namespace, gateway.workers.on_pod, tasks)
         gateway.mirrors = [
             Mirror(
                 kube, POD.path(namespace), gateway.on_pod, labelSelector=f"{names.WORKLOAD_LABEL}={workload}"

@@ -6,12 +6,13 @@ import time
 from contextlib import closing, suppress
 
 from infershift import names
-from infershift.drain import HOLD, detect_dead_peer
+from infershift.drain.sidecar import HOLD, detect_dead_peer
 from infershift.gateway.queue import Queue
 from infershift.kube.objects import Object, address_of, annotation, is_ready, is_terminating, label, name_of
 from infershift.routing.dispatcher import Replica
 from infershift.web import origin
 
+NO_SIDECAR_ANNOTATION = f"{names.GROUP}/no-sidecar"
 _RETRY_SECONDS = 0.25
 _CONNECT_SECONDS = 2.0
 # A server that crashed is for its probes to report, and a sidecar may start after its server.
@@ -28,7 +29,8 @@ class Worker:
         self._ready = True
         self._suspect = asyncio.Event()
         self._closed_since: float | None = None
-        self._unheld_since: float | None = time.monotonic()
+        self._has_sidecar = not annotation(pod, NO_SIDECAR_ANNOTATION)
+        self._unheld_since: float | None = time.monotonic() if self._has_sidecar else None
 
     @property
     def unreachable(self) -> bool:
@@ -53,7 +55,7 @@ class Worker:
 
     async def _hold(self) -> None:
         """Keeps the pod's preStop hook from returning."""
-        while True:
+        while self._has_sidecar:
             with suppress(OSError):
                 reader, writer = await self._connect(names.DRAIN_PORT)
                 with closing(writer):

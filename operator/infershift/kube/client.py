@@ -111,7 +111,8 @@ class Kube:
 @asynccontextmanager
 async def connect() -> AsyncIterator[Kube]:
     """Uses the service account inside a pod, and the kubeconfig elsewhere."""
-    configuration = Configuration()
+    # Each watch holds a connection, and a bounded pool would leave none for requests.
+    configuration = Configuration(connection_pool_maxsize=0)
     if "KUBERNETES_SERVICE_HOST" in os.environ:
         config.load_incluster_config(client_configuration=configuration)
     else:

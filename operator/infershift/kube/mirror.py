@@ -22,7 +22,11 @@ Listener = Callable[[Object, bool], None]
 
 
 class Mirror:
-    def __init__(self, kube: Kube, path: str, listener: Listener, **selectors: str) -> None:
+    def __init__(
+        self, kube: Kube, path: str, listener: Listener, *, optional: bool = False, **selectors: str
+    ) -> None:
+        """An optional kind reads as empty while it is not installed."""
+        self._optional = optional
         self.synced = asyncio.Event()
         self.healthy = False
         self._kube = kube
@@ -41,8 +45,12 @@ class Mirror:
                 while True:
                     version = await self._follow(version)
             except (*API_FAILURES, ValueError) as error:
-                expired = isinstance(error, ApiError) and error.status == 410
-                if not expired:
+                status = error.status if isinstance(error, ApiError) else None
+                if status == 404 and self._optional:
+                    self.forget_all_but([])
+                    self.healthy, delay = True, _MAX_RETRY_SECONDS
+                    self.synced.set()
+                elif status != 410:
                     self.healthy = False
                     logger.warning("cannot watch %s: %r", self._path, error)
                 await asyncio.sleep(delay * random.uniform(0.5, 1.5))
@@ -57,11 +65,14 @@ class Mirror:
             if not page["metadata"].get("continue"):
                 break
             query["continue"] = page["metadata"]["continue"]
-        for uid in self._known.keys() - {item["metadata"]["uid"] for item in items}:
-            self._report(self._known[uid], exists=False)
+        self.forget_all_but(items)
         for item in items:
             self._report(item, exists=True)
         return str(page["metadata"]["resourceVersion"])
+
+    def forget_all_but(self, items: list[Object]) -> None:
+        for uid in self._known.keys() - {item["metadata"]["uid"] for item in items}:
+            self._report(self._known[uid], exists=False)
 
     async def _follow(self, version: str) -> str:
         async for event in self._kube.watch(self._path, resourceVersion=version, **self._selectors):

@@ -35,6 +35,8 @@ DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments")
 BUDGET = Kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets")
 ROLE_BINDING = Kind("rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings")
 NETWORK_POLICY = Kind("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies")
+AUTOSCALER = Kind("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers")
+SCALED_OBJECT = Kind("keda.sh/v1alpha1", "ScaledObject", "scaledobjects")
 
 
 def name_of(obj: Object) -> str:
@@ -69,6 +71,24 @@ def has_ended(pod: Object) -> bool:
 def address_of(pod: Object) -> str:
     """Empty if the pod has no address, or has ended and may have lost it to another."""
     return "" if has_ended(pod) else str(pod.get("status", {}).get("podIP", ""))
+
+
+def pod_labels(deployment_spec: Object) -> dict[str, str]:
+    """Labels that all of a Deployment's pods have."""
+    return dict(
+        deployment_spec["selector"].get("matchLabels")
+        or deployment_spec["template"]["metadata"].get("labels", {})
+    )
+
+
+def label_selector(labels: dict[str, str]) -> str:
+    return ",".join(f"{key}={value}" for key, value in sorted(labels.items()))
+
+
+def is_pod_of(pod: Object, deployment: str) -> bool:
+    """Two Deployments' selectors may overlap, so the labels alone do not tell."""
+    replica_set = f"{deployment}-{label(pod, 'pod-template-hash')}"
+    return any(owner["name"] == replica_set for owner in pod["metadata"].get("ownerReferences", ()))
 
 
 def parse_time(text: str) -> float:

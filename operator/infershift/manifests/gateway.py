@@ -1,10 +1,10 @@
-"""A workload's gateway, its identity, and the Service that callers use."""
+"""A workload's gateway and its identity."""
 
 import math
 
 from infershift import names
 from infershift.api.workload import Workload
-from infershift.kube.objects import ROLE_BINDING, SERVICE, SERVICE_ACCOUNT, Object
+from infershift.kube.objects import ROLE_BINDING, SERVICE_ACCOUNT, Object
 from infershift.manifests.common import (
     STOP_SECONDS,
     child,
@@ -40,22 +40,6 @@ def gateway_binding(workload: Workload, install: Install) -> Object:
     }
     role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": install.gateway_role}
     return child(ROLE_BINDING, workload, names.GATEWAY, roleRef=role, subjects=[account])
-
-
-def service(workload: Workload) -> Object:
-    port = {
-        "name": "http",
-        "port": workload.service_port,
-        "protocol": "TCP",
-        "targetPort": names.GATEWAY_PORT,
-    }
-    spec = {"type": "ClusterIP", "selector": selector(workload, names.GATEWAY), "ports": [port]}
-    result = child(SERVICE, workload, names.GATEWAY, spec=spec)
-    metadata, wishes = result["metadata"], workload.spec.service
-    metadata |= {"name": workload.service_name, "labels": wishes.labels | metadata["labels"]}
-    if wishes.annotations:
-        metadata["annotations"] = wishes.annotations
-    return result
 
 
 def gateway_deployment(workload: Workload, install: Install) -> Object:

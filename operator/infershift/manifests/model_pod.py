@@ -3,14 +3,19 @@
 import math
 from copy import deepcopy
 
+import orjson
+
 from infershift import names
 from infershift.api.tiers import GPUTier
 from infershift.api.workload import InvalidSpecError, Workload
-from infershift.drain import DRAIN_PATH, PROBE_SECONDS, READY_PATH
+from infershift.drain.direct import ModelServer
+from infershift.drain.sidecar import DRAIN_PATH
 from infershift.kube.objects import Object
 from infershift.manifests.common import STOP_SECONDS, own_container, pod_metadata, pull_secrets
 from infershift.manifests.install import Install
 from infershift.manifests.patch import merge
+from infershift.manifests.presets import add_preset, default_probe_path
+from infershift.metering.gaps import sees_load
 
 # A CUDA image asks for every GPU on its node by default, whatever the pod's resources say.
 _HIDE_GPUS = [
@@ -19,11 +24,16 @@ _HIDE_GPUS = [
 ]
 _GPU_TOLERATION = {"key": names.GPU_RESOURCE, "operator": "Exists", "effect": "NoSchedule"}
 _NON_ROOT_USER = 65532
+_NO_TEMPLATE: Object = {"spec": {"containers": [{"name": "server"}]}}
 
 
 def authored_template(workload: Workload, target: str) -> Object:
     tier = workload.tiers[target]
-    template = workload.spec.template.as_written()
+    written = (
+        workload.spec.template and target not in workload.references and workload.spec.template.as_written()
+    )
+    # A tier that is only advised on needs no template, though its resources set its price.
+    template = written if written and written.get("spec", {}).get("containers") else _NO_TEMPLATE
     server: Object = {"name": template["spec"]["containers"][0]["name"]}
     if tier.image is not None:
         server["image"] = tier.image
@@ -40,7 +50,9 @@ def authored_template(workload: Workload, target: str) -> Object:
         gpus = {names.GPU_RESOURCE: tier.count}
         patch = {"name": server["name"], "resources": {"requests": gpus, "limits": gpus}}
         template = merge(template, {"spec": {"containers": [patch]}})
-    if "preStop" in template["spec"]["containers"][0].get("lifecycle", {}):
+    if workload.spec.routing != "None" and "preStop" in template["spec"]["containers"][0].get(
+        "lifecycle", {}
+    ):
         field = f"spec.{target.partition('-')[0]}.template"
         raise InvalidSpecError(
             f"{field}: remove the server's lifecycle.preStop: infershift sets that hook to drain it"
@@ -48,17 +60,26 @@ def authored_template(workload: Workload, target: str) -> Object:
     return dict(template)
 
 
+def pod_inputs(workload: Workload, target: str) -> list[object]:
+    """All that the author has written that shapes the pods. Routing counts only where it does."""
+    spec, template = workload.spec, authored_template(workload, target)
+    probed = workload.runtime.ready_path or "readinessProbe" in template["spec"]["containers"][0]
+    return [
+        template,
+        _port(workload, target),
+        workload.request_timeout,
+        spec.runtime,
+        spec.signals.model_dump(include={"metrics", "port"}),
+        None if probed else default_probe_path(workload),
+    ]
+
+
 def model_pod_template(workload: Workload, target: str, install: Install) -> Object:
     template = authored_template(workload, target)
     # A Service named vllm would otherwise set VLLM_PORT to a URL, on which vLLM fails.
     pod = deepcopy(merge({"enableServiceLinks": False} | pull_secrets(install), template["spec"]))
-    server = pod["containers"][0]
-    probe = {
-        "httpGet": {"path": READY_PATH, "port": names.DRAIN_PORT},
-        "periodSeconds": 2,
-        "timeoutSeconds": PROBE_SECONDS,
-    }
-    server.setdefault("readinessProbe", probe)
+    port = _port(workload, target)
+    add_preset(pod, workload, port)
 
     if isinstance(workload.tiers[target], GPUTier):
         pod["tolerations"] = [*pod.get("tolerations", ()), _GPU_TOLERATION]
@@ -66,23 +87,44 @@ def model_pod_template(workload: Workload, target: str, install: Install) -> Obj
         for container in (*pod["containers"], *pod.get("initContainers", ())):
             container["env"] = merge(container.get("env", []), _HIDE_GPUS, "env")
 
+    pod["terminationGracePeriodSeconds"] = max(
+        pod.get("terminationGracePeriodSeconds", 0), math.ceil(workload.request_timeout) + STOP_SECONDS
+    )
+    metadata = pod_metadata(template, workload, target)
+    if port is None:
+        return {"metadata": metadata, "spec": pod}
+
     # The server may need its sidecars for the requests that it is finishing.
     for container in pod["containers"]:
         hook = {"httpGet": {"path": DRAIN_PATH, "port": names.DRAIN_PORT}}
         container.setdefault("lifecycle", {}).setdefault("preStop", hook)
-    pod["initContainers"] = [*pod.get("initContainers", ()), _drain_sidecar(pod, workload.port, install)]
-    pod["terminationGracePeriodSeconds"] = max(
-        pod.get("terminationGracePeriodSeconds", 0), math.ceil(workload.request_timeout) + STOP_SECONDS
+    model = _model_server(workload, target, pod["containers"][0], port)
+    pod["initContainers"] = [*pod.get("initContainers", ()), _drain_sidecar(pod, model, install)]
+
+    annotations = {names.PORT_ANNOTATION: str(port)}
+    if sees_load(workload.runtime.metrics):
+        annotations[names.METRICS_PORT_ANNOTATION] = str(model.metrics_port)
+    return {"metadata": merge(metadata, {"annotations": annotations}), "spec": pod}
+
+
+def _port(workload: Workload, target: str) -> int | None:
+    """A queue's worker is not called, so it has no probe or sidecar of ours."""
+    return None if workload.spec.routing == "None" else workload.port_of(target)
+
+
+def _model_server(workload: Workload, target: str, server: Object, port: int) -> ModelServer:
+    metrics = workload.runtime.metrics
+    return ModelServer(
+        port=port,
+        longest_drain=workload.request_timeout,
+        finishes_on_sigterm=workload.runtime.finishes_requests(server),
+        metrics_port=workload.metrics_port_of(target) or port,
+        gauges=[series.name for series in (metrics.waiting, metrics.running) if series and metrics.running],
+        finished=next((f"{histogram.name}_count" for histogram in metrics.latency), ""),
     )
 
-    annotations = {names.PORT_ANNOTATION: str(workload.port)}
-    return {
-        "metadata": merge(pod_metadata(template, workload, target), {"annotations": annotations}),
-        "spec": pod,
-    }
 
-
-def _drain_sidecar(pod: Object, port: int, install: Install) -> Object:
+def _drain_sidecar(pod: Object, model: ModelServer, install: Install) -> Object:
     limits = {"cpu": "200m", "memory": "32Mi"}
     requests = {"cpu": "5m", "memory": "16Mi"}
     resources = pod["containers"][0].get("resources", {})
@@ -96,7 +138,7 @@ def _drain_sidecar(pod: Object, port: int, install: Install) -> Object:
     sidecar = own_container(
         install,
         names.DRAIN_CONTAINER,
-        command=["python", "-m", "infershift.drain", str(port)],
+        command=["python", "-m", "infershift.drain", orjson.dumps(model._asdict()).decode()],
         restartPolicy="Always",
         resources={"requests": requests, "limits": limits},
     )

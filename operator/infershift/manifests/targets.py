@@ -14,7 +14,7 @@ from infershift.api.workload import Workload
 from infershift.kube.objects import SERVICE, Object, annotation
 from infershift.manifests.common import child, deployment, digest, selector
 from infershift.manifests.install import Install
-from infershift.manifests.model_pod import authored_template, model_pod_template
+from infershift.manifests.model_pod import authored_template, model_pod_template, pod_inputs
 from infershift.policy.decision import Plan
 
 _INPUTS = f"{names.GROUP}/inputs"
@@ -24,7 +24,7 @@ _TEMPLATE = f"{names.GROUP}/template"
 def target_deployment(
     workload: Workload, target: str, plan: Plan, install: Install, live: Object | None
 ) -> Object:
-    inputs = digest([authored_template(workload, target), workload.port, workload.request_timeout])
+    inputs = digest(pod_inputs(workload, target))
     # With no pods there is nothing to restart, so this is the moment to pick up a newer sidecar.
     unchanged = live and live["spec"]["replicas"] and annotation(live, _INPUTS) == inputs
     template = (unchanged and live and _rendered_before(live)) or model_pod_template(
@@ -43,7 +43,8 @@ def rescaled_deployment(workload: Workload, target: str, plan: Plan, live: Objec
 
 def headless_service(workload: Workload, target: str) -> Object:
     """Reaches a target's pods directly, on every port that they declare."""
-    ports = {(workload.port, "TCP"): f"tcp-{workload.port}"}
+    serving = workload.port_of(target)
+    ports = {(serving, "TCP"): f"tcp-{serving}"} if serving else {}
     for container in authored_template(workload, target)["spec"]["containers"]:
         for port in container.get("ports", ()):
             number, protocol = port["containerPort"], port.get("protocol", "TCP")

@@ -45,6 +45,8 @@ def _place(situation: Situation) -> None:
         return
     if stored.move:
         advance_move(situation, stored.move)
+    if not all(target.scalable for target in situation.spec.targets.values()):
+        return
     if not situation.move and not situation.changes:
         consider_moving(situation)
     consider_idling(situation)
@@ -53,15 +55,16 @@ def _place(situation: Situation) -> None:
 def _routes(situation: Situation, previous: tuple[Route, ...]) -> tuple[Route, ...]:
     home, move = situation.home.name, situation.move
     shares = {home: 1.0}
+    one_tier = situation.spec.routing == "Direct"
     if situation.memory.bridging and situation.cpu:
-        shares[situation.cpu.name] = 1.0
+        shares = ({} if one_tier else shares) | {situation.cpu.name: 1.0}
     elif move and move.step is Step.SHIFTING:
         shares = {move.destination: 1.0}
     elif move and move.step is Step.TRIAL:
         rate = situation.expected_rate(situation.home, errors=0)
         chosen = next((route.share for route in previous if 0 < route.share < 1), None)
         shares[move.destination] = chosen or next(share for least, share in _TRIAL_SHARES if rate >= least)
-    elif move and not is_return(situation, move):
+    elif move and not is_return(situation, move) and not one_tier:
         shares = {move.destination: 1.0, home: 1.0}
     targets = situation.spec.targets
     order = [*shares, *(name for name in targets if name not in shares)]
@@ -84,4 +87,4 @@ def _placement(situation: Situation) -> Placement:
     )
     if len({target.is_gpu for target in serving}) > 1:
         return "Hybrid"
-    return "GPU" if serving[0].is_gpu else "CPU"
+    return serving[0].tier

@@ -40,6 +40,8 @@ class Reason(StrEnum):
     SERVER_ERRORS = "ServerErrors"
     NO_FASTER_TIER = "NoFasterTier"
     TOO_FEW_REQUESTS = "TooFewRequests"
+    BETWEEN_BUCKETS = "BetweenBuckets"
+    SIGNAL_NOT_OFFERED = "SignalNotOffered"
     WITHIN_LIMITS = "WithinLimits"
 
 
@@ -67,6 +69,16 @@ class Plan:
 
 
 @dataclass(frozen=True, slots=True)
+class Advice:
+    placement: Literal["CPU", "GPU", "Idle"]
+    replicas: int
+    estimate: bool
+    message: str
+    cost_per_hour: float
+    current_cost_per_hour: float
+
+
+@dataclass(frozen=True, slots=True)
 class Decision:
     placement: Placement
     plans: dict[str, Plan]
@@ -74,3 +86,4 @@ class Decision:
     changes: tuple[Change, ...] = ()
     # Changes that are wanted and cannot be made.
     holds: tuple[Why, ...] = ()
+    advice: Advice | None = None

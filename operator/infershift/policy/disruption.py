@@ -22,7 +22,9 @@ def needs_bridge(situation: Situation) -> bool:
     home, traffic = situation.home, situation.traffic
     if not home.is_gpu or situation.cpu is None or situation.stored.idle or situation.move:
         return False
-    if dependable(situation, home) >= situation.scale(home).replicas:
+    wanted = situation.scale(home).replicas
+    # A Service points at one tier, so there CPU only stands in for a GPU tier that has nothing left.
+    if dependable(situation, home) >= (min(1, wanted) if situation.spec.routing == "Direct" else wanted):
         return False
     replicas = situation.replicas(home)
     in_use = (

@@ -83,7 +83,11 @@ def cpu_is_enough(
     rate = situation.expected_rate(cpu, errors=0)
     gpu_replicas = min(gpu.max_replicas, gpu_capacity.replicas_for(rate)) if gpu_capacity else 1
     capacity = situation.capacity(cpu, cautious=True)
-    if capacity is None or not capacity.speed.trusted:
+    unmeasured = capacity is None or not capacity.speed.trusted
+    # Without a gateway there is no trial, so an unmeasured CPU must pass on its assumed speed.
+    if capacity is None and not situation.spec.has_gateway and not situation.is_silent:
+        return None
+    if capacity is None or (unmeasured and situation.spec.has_gateway):
         cpu_replicas, outlook = 1, "CPU has not been measured on this traffic, and might need only"
     elif futility := gpu_is_no_faster(situation):
         cpu_replicas = min(cpu.max_replicas, capacity.replicas_for(rate))
@@ -98,7 +102,8 @@ def cpu_is_enough(
         if not capacity.keeps_limits(rate, cpu.max_replicas):
             return None
         cpu_replicas = min(cpu.max_replicas, capacity.replicas_for(rate))
-        outlook = f"CPU would keep the limits, even at {words.duration(capacity.speed.alone)} a request, on"
+        pace = f"{'an assumed ' * unmeasured}{words.duration(capacity.speed.alone)} a request"
+        outlook = f"CPU would keep the limits, even at {pace}, on"
     if traffic.waiting > cpu_replicas * queue_allowance(situation, cpu):
         return None
     if cpu.extra_cost(cpu_replicas) >= gpu.extra_cost(gpu_replicas):

@@ -16,7 +16,7 @@ _BLIND_SECONDS = 10.0
 
 
 def consider_idling(situation: Situation) -> None:
-    traffic, home, silence = situation.traffic, situation.home, _silence_needed(situation)
+    traffic, home, silence = situation.traffic, situation.home, silence_needed(situation)
     if traffic is None or not traffic.complete:
         return
     if situation.replicas(home).ready:
@@ -44,7 +44,7 @@ def consider_waking(situation: Situation) -> None:
     elif not situation.may_shrink and situation.lasted("blind") >= _BLIND_SECONDS:
         reason = Reason.SIGNALS_LOST
         cause = (
-            f"the gateways have not reported for {words.duration(_BLIND_SECONDS)}, so requests may be waiting"
+            f"the signals have been missing for {words.duration(_BLIND_SECONDS)}, so requests may be waiting"
         )
     else:
         return
@@ -52,10 +52,11 @@ def consider_waking(situation: Situation) -> None:
     situation.stored.idle, situation.stored.home, situation.stored.reason = False, target.name, reason
     situation.record("Idle", target.tier, reason, f"{cause}; {why}")
     scale = situation.scale(target)
-    scale.replicas, scale.catching_up = max(1, scale.replicas), True
+    if target.scalable:
+        scale.replicas, scale.catching_up = max(1, scale.replicas), True
 
 
-def _silence_needed(situation: Situation) -> float:
+def silence_needed(situation: Situation) -> float:
     if situation.home.floor:
         return math.inf
     if situation.spec.idle_after is not None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal
 
-from infershift.policy.decision import Reason
+from infershift.policy.decision import Reason, Why
 from infershift.policy.speed import Speed
 from infershift.routing.snapshot import Counts
 from infershift.routing.table import Route
@@ -89,9 +89,11 @@ class Memory:
     timers: dict[str, float] = field(default_factory=dict)
     # Requests that a move's destination has finished in this step.
     proven: Counts = field(default_factory=Counts)
+    # When only recommending: the case for the other tier, once it has held.
+    advice: Why | None = None
 
     def clone(self) -> "Memory":
         stored = copy(self.stored)
         stored.learned = dict(stored.learned)
         scales = {name: copy(scale) for name, scale in self.scales.items()}
-        return Memory(stored, scales, self.routes, self.bridging, dict(self.timers), self.proven)
+        return Memory(stored, scales, self.routes, self.bridging, dict(self.timers), self.proven, self.advice)

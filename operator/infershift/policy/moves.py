@@ -20,8 +20,6 @@ from infershift.routing.snapshot import Counts
 
 # How long CPU carries all the traffic before the GPU is let go.
 _PROVING_SECONDS = 30.0
-# With no request for this long, there is nothing to measure a destination on.
-_SILENCE = 30.0
 # Below this rate one replica is not measured first: if it were too few, that would show.
 _SPARSE_RATE = 1 / 3
 
@@ -45,7 +43,7 @@ def advance_move(situation: Situation, move: Move) -> None:
             _start(situation, move, source, destination)
         elif move.step is Step.SHIFTING:
             _shift(situation, move, source, destination)
-        elif situation.is_measured(destination) or _silent(situation) or not source.allowed:
+        elif situation.is_measured(destination) or situation.is_silent or not source.allowed:
             _enter(situation, move, Step.STARTING)
         elif finished:
             situation.stored.move = replace(move, since=situation.now)
@@ -82,7 +80,7 @@ def _start(situation: Situation, move: Move, source: TargetSpec, destination: Ta
     traffic = situation.traffic
     if not situation.replicas(destination).ready or traffic is None or not situation.rate_is_known:
         return
-    if not situation.is_measured(destination) and not _silent(situation):
+    if situation.spec.has_gateway and not situation.is_measured(destination) and not situation.is_silent:
         if is_return(situation, move):
             _enter(situation, move, Step.TRIAL)
             return
@@ -108,9 +106,12 @@ def _shift(situation: Situation, move: Move, source: TargetSpec, destination: Ta
         return
     if traffic is None or not traffic.complete or not situation.observation.routes_confirmed:
         return
-    if is_return(situation, move):
-        proving = situation.lasted("shifted") < min(_PROVING_SECONDS, situation.spec.demote_after)
-        if proving or traffic.waiting > ready * queue_allowance(situation, destination) / 2:
+    returning = is_return(situation, move)
+    # Without a gateway, these are the first requests that a GPU gets.
+    if returning or (source.allowed and not situation.spec.has_gateway):
+        proof = min(_PROVING_SECONDS, situation.spec.demote_after) + traffic.lag
+        queueing = returning and traffic.waiting > ready * queue_allowance(situation, destination) / 2
+        if situation.lasted("shifted") < proof or queueing:
             return
     message = (
         f"all new requests now go to {words.replicas(ready, destination.tier)}, "
@@ -127,11 +128,6 @@ def _drain(situation: Situation, move: Move, source: TargetSpec) -> None:
     overdue = situation.now - move.since > situation.spec.request_timeout + SHIFT_DEADLINE
     if released or overdue or situation.memory.bridging:
         situation.stored.move = None
-
-
-def _silent(situation: Situation) -> bool:
-    silence = max(_SILENCE, situation.spec.demote_after)
-    return situation.traffic is not None and situation.traffic.idle_seconds >= silence
 
 
 def _enter(situation: Situation, move: Move, step: Step) -> None:

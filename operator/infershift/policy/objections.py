@@ -35,6 +35,9 @@ def failing_requests(situation: Situation, move: Move, destination: TargetSpec) 
     missed, total = proven.missed + late, proven.total + late
     if missed >= _LEAST_FAILURES and missed > 2 * situation.spec.miss_budget * total:
         return f"{missed} of {total} requests on {tier} missed the limits"
+    if proven.unsure >= _LEAST_FAILURES and missed + proven.unsure > 2 * situation.spec.miss_budget * total:
+        doubt = f": {traffic.doubt}" if traffic and traffic.doubt else ""
+        return f"{proven.unsure} of {total} requests on {tier} may have missed the limits{doubt}"
     return None
 
 
@@ -43,7 +46,8 @@ def missed_deadline(situation: Situation, move: Move, destination: TargetSpec) -
     whole = 2 * destination.start_timeout + SHIFT_DEADLINE + (0 if destination.is_gpu else _LONGEST_TRIAL)
     if situation.now - move.began > whole:
         return f"the move did not finish within {words.duration(whole)}"
-    deadline = {Step.TRIAL: _TRIAL_DEADLINE, Step.SHIFTING: SHIFT_DEADLINE}.get(
+    lag = situation.traffic.lag if situation.traffic else 0.0
+    deadline = {Step.TRIAL: _TRIAL_DEADLINE, Step.SHIFTING: SHIFT_DEADLINE + lag}.get(
         move.step, destination.start_timeout
     )
     if situation.now - move.since <= deadline:

@@ -15,7 +15,7 @@ class Percentiles:
 
 @dataclass(frozen=True, slots=True)
 class Traffic:
-    # False if a gateway did not answer. Such figures may add capacity, and never remove it.
+    # False if a gateway or a signal is missing. Such figures may add capacity, and never remove it.
     complete: bool = True
     # Requests a second since the rate last changed, its standard error, and its growth per second.
     rate: float = 0.0
@@ -34,6 +34,12 @@ class Traffic:
     finished: dict[str, Counts] = field(default_factory=dict)
     # A target's latest requests, when enough are new to be worth learning from.
     samples: dict[str, Sequence[Sample]] = field(default_factory=dict)
+    # Seconds between scrapes, where the figures come from those.
+    lag: float = 0.0
+    # False if the server does not count its requests, so that the rate is unknown.
+    counted: bool = True
+    # Which limit falls between a histogram's edges, and what would mend that.
+    doubt: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +66,8 @@ class Replicas:
     blocker: Blocker | None = None
     # How long a replica took to start, if one just has.
     start_seconds: float | None = None
+    # `live` is not the count that we last set.
+    set_by_others: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,13 +14,16 @@ from infershift.policy.memory import Move, Step
 from infershift.policy.observation import Traffic
 from infershift.policy.situation import Situation
 from infershift.policy.spec import TargetSpec
-from infershift.policy.verdict import judge
+from infershift.policy.verdict import Verdict, judge
 from infershift.routing.snapshot import Counts
 
 
 def place_first(situation: Situation) -> None:
     # If the status was lost but replicas still run, carry on from them.
-    running = [target for target in situation.spec.targets.values() if situation.replicas(target).ready]
+    targets = situation.spec.targets.values()
+    running = [target for target in targets if situation.replicas(target).ready] or [
+        target for target in targets if target.existing and situation.replicas(target).live
+    ]
     if running:
         target = max(running, key=lambda target: target.is_gpu)
         why = f"{target.tier} replicas are running already"
@@ -29,7 +32,8 @@ def place_first(situation: Situation) -> None:
     situation.stored.home, situation.stored.move = target.name, None
     situation.stored.reason = Reason.FIRST_PLACEMENT
     situation.record("None", target.tier, Reason.FIRST_PLACEMENT, why)
-    situation.scale(target).replicas = max(1, target.floor, situation.scale(target).replicas)
+    if target.scalable:
+        situation.scale(target).replicas = max(1, target.floor, situation.scale(target).replicas)
 
 
 def consider_moving(situation: Situation) -> None:
@@ -43,8 +47,14 @@ def consider_moving(situation: Situation) -> None:
             situation.block(verdict.reason, f"{verdict.clause}; other hardware would not mend those")
         if not home.is_gpu:
             _consider_gpu(situation, home, traffic, cpu_falls_short(situation, home, traffic, verdict))
-        elif situation.cpu:
+        elif situation.cpu and may_return(situation, traffic, verdict):
             _consider_cpu(situation, situation.cpu, home, traffic)
+
+
+def may_return(situation: Situation, traffic: Traffic, verdict: Verdict) -> bool:
+    """Not while the limits cannot be judged, unless it is silent and an overloaded CPU would show."""
+    in_doubt = situation.spec.unjudged or verdict.reason is Reason.BETWEEN_BUCKETS
+    return not in_doubt or (situation.is_silent and traffic.counted)
 
 
 def _consider_gpu(situation: Situation, cpu: TargetSpec, traffic: Traffic, shortfall: Why | None) -> None:

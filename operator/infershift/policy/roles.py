@@ -15,6 +15,8 @@ from infershift.policy.spec import TargetSpec
 def size_target(situation: Situation, target: TargetSpec, routes_confirmed: bool) -> float | None:
     """Returns when spare replicas will go, if there are any."""
     scale, move, traffic = situation.scale(target), situation.move, situation.traffic
+    if not target.scalable:
+        return None
     bounded = min(max(scale.replicas, target.floor), target.max_replicas)
     bounds = f"minReplicas is {target.floor} and maxReplicas is {target.max_replicas}"
     situation.resize(target, bounded, Reason.REPLICA_BOUNDS, bounds)
@@ -34,7 +36,7 @@ def size_target(situation: Situation, target: TargetSpec, routes_confirmed: bool
             situation.resize(target, 1, Reason.BRIDGING, f"only {short} can be counted on, so CPU serves too")
         else:
             situation.resize(target, 1, Reason.PREPARING, f"{target.tier} needs a replica to serve from")
-    if traffic is None:
+    if traffic is None or not situation.spec.sees_load:
         scale.needs = ()
         return None
 
@@ -64,7 +66,14 @@ def _release(situation: Situation, target: TargetSpec, routes_confirmed: bool) -
     # A target that stands by is all there is while the home has no replica.
     replaced = routes_confirmed and situation.replicas(situation.home).ready
     in_flight = traffic.in_flight.get(target.name, 0)
-    keep = max(target.floor, in_flight)
+    if (
+        in_flight
+        and not target.drains
+        and situation.lasted(f"{target.name} finishes") < situation.spec.request_timeout
+    ):
+        return
+    # Without a gateway, a tier gets work until its pods stop: from open connections, or from the queue.
+    keep = max(target.floor, in_flight if situation.spec.has_gateway else 0)
     if keep < scale.replicas and (replaced or not situation.replicas(target).ready):
         situation.resize(
             target, keep, Reason.RELEASED, f"{target.tier} takes no traffic and has {in_flight} in flight"

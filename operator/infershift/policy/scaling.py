@@ -61,8 +61,12 @@ def queue_allowance(situation: Situation, target: TargetSpec, *, catching_up: bo
         )
     if capacity is None:
         return target.concurrency
+    slack, start = capacity.slack, situation.start_seconds(target)
+    if situation.spec.routing == "None" and situation.traffic:
+        # A backlog comes all at once, and its time runs while it is noticed and while workers start.
+        slack = max(slack / 2, slack - 2 * (start + situation.traffic.lag))
     # A replica asked for now would come too late for a backlog that the others clear before it starts.
-    seconds = max(capacity.slack, situation.start_seconds(target)) if catching_up else capacity.slack
+    seconds = max(slack, start) if catching_up else slack
     return max(1.0, capacity.per_replica * seconds)
 
 

@@ -13,6 +13,7 @@ from infershift.policy.spec import PolicySpec, TargetSpec
 _ASSUMED_CPU_START = 60.0
 _ASSUMED_GPU_START = 300.0
 _WARM_SECONDS = 8.0
+_SILENCE = 30.0
 _NO_REPLICAS = Replicas()
 
 
@@ -40,6 +41,11 @@ class Situation:
             name: _still_true(learned.get(name), target) for name, target in spec.targets.items()
         }
 
+        for target in spec.targets.values():
+            scale, found = self.scale(target), self.replicas(target)
+            if not target.scalable or (found.set_by_others and found.live > scale.replicas):
+                scale.replicas, scale.needs = found.live, ()
+
         # A window that has just begun reads as no traffic.
         self.rate_is_known = self.may_shrink and self.lasted("signals") >= _WARM_SECONDS
 
@@ -57,6 +63,12 @@ class Situation:
     @property
     def may_shrink(self) -> bool:
         return self.traffic is not None and self.traffic.complete
+
+    @property
+    def is_silent(self) -> bool:
+        """There is nothing to measure a destination on."""
+        silence = max(_SILENCE, self.spec.demote_after)
+        return self.traffic is not None and self.traffic.idle_seconds >= silence
 
     def replicas(self, target: TargetSpec) -> Replicas:
         return self.observation.replicas.get(target.name, _NO_REPLICAS)
@@ -81,6 +93,10 @@ class Situation:
 
     def capacity(self, target: TargetSpec, *, cautious: bool = False) -> Capacity | None:
         speed = self.learned(target).speed
+        other = self.cpu if target.is_gpu else self.gpu
+        if speed is None and not self.spec.has_gateway and other and self.stored.home == other.name:
+            known = self.learned(other).speed
+            speed = known.assumed_on(gpu=target.is_gpu) if known and known.trusted else None
         if speed is None:
             return None
         speed = speed.cautious() if cautious else speed

@@ -1,6 +1,7 @@
 """A workload's spec, as the policy needs it. Times are seconds."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from infershift.routing.table import Limits
 
@@ -24,14 +25,20 @@ class TargetSpec:
     fingerprint: str = ""
     # False if the mode names the other tier, or if the tier has left the spec but still has pods.
     allowed: bool = True
+    # Someone else's Deployment. It keeps its minimum whatever the mode.
+    existing: bool = False
+    # False while its replica count is not ours to change.
+    scalable: bool = True
+    # Its pods finish their requests before they stop.
+    drains: bool = True
 
     @property
-    def tier(self) -> str:
+    def tier(self) -> Literal["CPU", "GPU"]:
         return "GPU" if self.is_gpu else "CPU"
 
     @property
     def floor(self) -> int:
-        return self.min_replicas if self.allowed else 0
+        return self.min_replicas if self.allowed or self.existing else 0
 
     def extra_cost(self, replicas: int) -> float:
         """Replicas that are kept anyway are paid for anyway."""
@@ -49,6 +56,16 @@ class PolicySpec:
     # None: only where a cold start fits inside the limits. Infinity: never.
     idle_after: float | None = None
     request_timeout: float = 600.0
+    routing: Literal["Gateway", "Direct", "None"] = "Gateway"
+    # False if the server reports no load at all, so that only the spec can size and place it.
+    sees_load: bool = True
+    # Why some limit cannot be judged at all, and what to do. Empty if all can.
+    unjudged: str = ""
+
+    @property
+    def has_gateway(self) -> bool:
+        """Only then can a tier be given a share of the requests, and be measured before it is relied on."""
+        return self.routing == "Gateway"
 
     @property
     def miss_budget(self) -> float:

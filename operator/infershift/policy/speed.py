@@ -20,6 +20,10 @@ _LEAST_NOISE = 0.01
 _MARGIN = 1.1
 _SHORTEST = 1e-5
 _FREAK = 4.0
+# For a tier that has never run. Each errs against the move.
+CPU_ASSUMED_SLOWER = 10
+GPU_ASSUMED_FASTER = 3
+_GPU_ASSUMED_SLOWDOWN = 0.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +63,20 @@ class Speed:
             slowdown=1.0 if self.slowdown is None else self.slowdown,
             typical_strain=self.typical_strain * _MARGIN,
             tail_strain=self.tail_strain * _MARGIN,
+        )
+
+    def assumed_on(self, *, gpu: bool) -> "Speed":
+        """The other tier's speed, by rule of thumb."""
+        ratio, slowdown = (
+            (1 / GPU_ASSUMED_FASTER, _GPU_ASSUMED_SLOWDOWN) if gpu else (CPU_ASSUMED_SLOWER, 1.0)
+        )
+        return Speed(
+            self.alone * ratio,
+            slowdown,
+            self.typical_strain * ratio,
+            self.tail_strain * ratio,
+            0,
+            certainty=1,
         )
 
 

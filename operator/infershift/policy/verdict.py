@@ -12,13 +12,14 @@ _LEAST_REQUESTS = 10
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    # None: too few requests to judge.
+    # None: too few requests, or figures too coarse, to judge by.
     met: bool | None
     reason: Reason
     clause: str
 
 
 def goodput(traffic: Traffic) -> float | None:
+    """At most this, if some answers may have been late."""
     offered = traffic.recent.total + traffic.overdue
     return traffic.recent.met / offered if offered else None
 
@@ -26,6 +27,8 @@ def goodput(traffic: Traffic) -> float | None:
 def judge(spec: PolicySpec, traffic: Traffic) -> Verdict:
     recent, limits = traffic.recent, spec.limits
     offered = recent.total + traffic.overdue
+    if spec.unjudged and offered < _LEAST_REQUESTS:
+        return Verdict(None, Reason.SIGNAL_NOT_OFFERED, spec.unjudged)
     if offered < _LEAST_REQUESTS:
         return Verdict(
             None, Reason.TOO_FEW_REQUESTS, f"fewer than {_LEAST_REQUESTS} recent requests to judge by"
@@ -46,6 +49,17 @@ def judge(spec: PolicySpec, traffic: Traffic) -> Verdict:
             count = f"{over} of {recent.answered} answers"
             clause = f"{name} is {value}over its {words.duration(limit)} limit ({count})"
             return Verdict(False, Reason.LATENCY_OVER_LIMIT, clause)
-    return Verdict(
-        not under_target, Reason.GOODPUT_UNDER_TARGET if under_target else Reason.WITHIN_LIMITS, summary
+    if under_target:
+        return Verdict(False, Reason.GOODPUT_UNDER_TARGET, summary)
+    if spec.unjudged:
+        return Verdict(None, Reason.SIGNAL_NOT_OFFERED, spec.unjudged)
+    could_miss = (
+        recent.late + recent.unsure > LATE_SHARE * recent.answered
+        or (recent.met - recent.unsure) / offered < spec.goodput - 1e-9
     )
+    if recent.unsure and could_miss:
+        clause = f"{recent.unsure} of {recent.answered} answers may be on either side of a limit"
+        return Verdict(
+            None, Reason.BETWEEN_BUCKETS, f"{clause}: {traffic.doubt}" if traffic.doubt else clause
+        )
+    return Verdict(True, Reason.WITHIN_LIMITS, summary)

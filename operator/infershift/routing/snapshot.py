@@ -29,6 +29,8 @@ class Counts:
     over_per_token: Total = 0
     # Answered with a redirect or a client error.
     declined: Total = 0
+    # Counted as met, though a server's metrics cannot tell on which side of a limit they fell.
+    unsure: Total = 0
 
     @property
     def answered(self) -> int:
@@ -52,6 +54,7 @@ class Counts:
             self.over_first_token + times * other.over_first_token,
             self.over_per_token + times * other.over_per_token,
             self.declined + times * other.declined,
+            self.unsure + times * other.unsure,
         )
 
 

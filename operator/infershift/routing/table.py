@@ -31,6 +31,16 @@ class Route:
 
 
 @dataclass(frozen=True, slots=True)
+class ExistingPods:
+    """How to find the pods of an existing Deployment, which carry none of our labels."""
+
+    target: str
+    deployment: str
+    selector: str
+    port: int
+
+
+@dataclass(frozen=True, slots=True)
 class RoutingTable:
     revision: int = 0
     # In order of preference.
@@ -39,20 +49,24 @@ class RoutingTable:
     max_queue_depth: int = 10_000
     queue_timeout: float = 600.0
     request_timeout: float = 600.0
+    existing: tuple[ExistingPods, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {
             "routes": [asdict(route) for route in self.routes],
+            "existing": [asdict(pods) for pods in self.existing],
             "limits": {name: limit for name, limit in asdict(self.limits).items() if limit is not None},
         }
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "RoutingTable":
         routes = tuple(_build(Route, route) for route in data["routes"])
-        return _build(cls, data | {"routes": routes, "limits": _build(Limits, data["limits"])})
+        existing = tuple(_build(ExistingPods, pods) for pods in data.get("existing", ()))
+        limits = _build(Limits, data["limits"])
+        return _build(cls, data | {"routes": routes, "limits": limits, "existing": existing})
 
 
-_Record = TypeVar("_Record", Limits, Route, RoutingTable)
+_Record = TypeVar("_Record", Limits, Route, ExistingPods, RoutingTable)
 
 
 def _build(kind: type[_Record], data: dict[str, Any]) -> _Record:

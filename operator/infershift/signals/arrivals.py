@@ -18,7 +18,9 @@ _TREND_SECONDS = 60
 
 
 class ArrivalRate:
-    def __init__(self) -> None:
+    def __init__(self, *, smoothed: bool = False) -> None:
+        # Arrivals that were spread evenly over a scrape's interval look steadier than they were.
+        self._least_dispersion = 1.0 if smoothed else _LEAST_DISPERSION
         # Arrivals so far, at each whole second.
         self._totals = array("d", [0.0])
         self._since_change = 0
@@ -26,7 +28,7 @@ class ArrivalRate:
         self._elapsed = 0.0
         self._noise = 1.0
 
-    def add(self, arrivals: int, seconds: float) -> None:
+    def add(self, arrivals: float, seconds: float) -> None:
         if seconds <= 0:
             self._total += arrivals
             return
@@ -62,7 +64,7 @@ class ArrivalRate:
 
     @property
     def _dispersion(self) -> float:
-        return max(_LEAST_DISPERSION, self._noise)
+        return max(self._least_dispersion, self._noise)
 
     def _count(self, seconds: int, ago: int = 0) -> float:
         return max(0.0, self._totals[-1 - ago] - self._totals[-1 - ago - seconds])

@@ -1,6 +1,7 @@
 """Reads the gateways' snapshots. A workload's author controls those pods, so nothing is taken on trust."""
 
 import asyncio
+from collections import Counter
 from dataclasses import dataclass, field
 
 import aiohttp
@@ -8,6 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from infershift import names
 from infershift.kube.objects import Object, address_of, is_ready, is_terminating, name_of, parse_time
+from infershift.metering.rows import Fault
 from infershift.routing.snapshot import Snapshot
 from infershift.signals.streak import Streak
 from infershift.web import origin
@@ -19,12 +21,6 @@ _TIMEOUT = aiohttp.ClientTimeout(total=2)
 # A fault is reported once it has lasted this long, and a new gateway gets longer.
 _FAULT_SECONDS = 5.0
 _START_SECONDS = 30.0
-
-
-@dataclass(frozen=True)
-class Fault:
-    reason: str
-    message: str
 
 
 @dataclass(frozen=True)
@@ -46,11 +42,12 @@ class GatewayReport:
     def follows(self, revision: int) -> bool:
         return self.complete and all(self.snapshots[name].revision == revision for name in self.ready)
 
-    def busy(self, pod: str) -> int:
-        return sum(snapshot.busy.get(pod, 0) for snapshot in self.snapshots.values())
+    @property
+    def busy(self) -> dict[str, int]:
+        return dict(sum((Counter(snapshot.busy) for snapshot in self.snapshots.values()), Counter[str]()))
 
 
-def gateway_session() -> aiohttp.ClientSession:
+def pod_session() -> aiohttp.ClientSession:
     """Separate from the API client, so that it has no credentials to send."""
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0),
@@ -60,6 +57,11 @@ def gateway_session() -> aiohttp.ClientSession:
     )
 
 
+def readable(pods: list[Object]) -> list[Object]:
+    pods = [pod for pod in pods if address_of(pod) and not pod["spec"].get("hostNetwork")]
+    return sorted(pods, key=is_terminating)[:_MAX_GATEWAYS]
+
+
 class GatewayPoller:
     def __init__(self, session: aiohttp.ClientSession) -> None:
         self._session = session
@@ -67,20 +69,17 @@ class GatewayPoller:
         self._faulty = Streak()
 
     async def poll(self, pods: list[Object], now: float) -> GatewayReport:
-        pods = [pod for pod in pods if address_of(pod) and not pod["spec"].get("hostNetwork")]
-        pods = sorted(pods, key=is_terminating)[:_MAX_GATEWAYS]
+        pods = readable(pods)
         answers = await asyncio.gather(*map(self._read, pods))
-        snapshots = {
-            name_of(pod): answer
-            for pod, answer in zip(pods, answers, strict=True)
-            if isinstance(answer, Snapshot)
-        }
-        self._seen = {name: snapshot.sampled for name, snapshot in snapshots.items()}
+        return self.assess(pods, dict(zip(map(name_of, pods), answers, strict=True)), now)
 
+    def assess(self, pods: list[Object], answers: dict[str, Snapshot | Fault], now: float) -> GatewayReport:
+        snapshots = {name: answer for name, answer in answers.items() if isinstance(answer, Snapshot)}
+        self._seen = {name: snapshot.sampled for name, snapshot in snapshots.items()}
         faults = (
             answer if isinstance(answer, Fault) else _fault_in(name_of(pod), answer)
-            for pod, answer in zip(pods, answers, strict=True)
-            if is_ready(pod) or _is_overdue(pod, now)
+            for pod in pods
+            if (answer := answers.get(name_of(pod))) and (is_ready(pod) or _is_overdue(pod, now))
         )
         fault = next(filter(None, faults), None)
         lasting = self._faulty.lasted(fault is not None, now) >= _FAULT_SECONDS

@@ -1,4 +1,4 @@
-"""Recent traffic, from successive gateway snapshots. It lives in RAM, and has no I/O and no clock."""
+"""Recent traffic, from successive snapshots. It lives in RAM, and has no I/O and no clock."""
 
 import math
 from collections import Counter, defaultdict, deque
@@ -25,15 +25,20 @@ _NOTHING = Counts()
 class _Gateway:
     snapshot: Snapshot
     heard_at: float
+    # Arrivals a second between its last two snapshots that differed, and the seconds between them.
+    rate: float = 0.0
+    interval: float = 0.0
 
 
 class Window:
-    def __init__(self) -> None:
+    def __init__(self, *, scraped: bool = False) -> None:
+        """A scraped snapshot stands until the next scrape, and so does the arrival rate that it showed."""
+        self._scraped = scraped
         self._gateways: dict[str, _Gateway] = {}
         self._began: float | None = None
         self._updated = 0.0
         self._demand = 0
-        self._arrivals = ArrivalRate()
+        self._arrivals = ArrivalRate(smoothed=scraped)
         self._finished: deque[tuple[float, Counts]] = deque()
         self._recent = Counts()
         self._answers: deque[tuple[float, Sample]] = deque(maxlen=_SAMPLES_FOR_PERCENTILES)
@@ -67,7 +72,10 @@ class Window:
         self._gateways = {
             key: known for key, known in self._gateways.items() if now - known.heard_at < _FORGET_SECONDS
         }
-        self._arrivals.add(arrived, now - self._updated)
+        heard, seconds = [self._gateways[gateway] for gateway in by_gateway], now - self._updated
+        self._arrivals.add(
+            seconds * sum(known.rate for known in heard) if self._scraped else arrived, seconds
+        )
         self._updated = now
         self._slide(finished.values(), samples, now)
 
@@ -91,29 +99,30 @@ class Window:
             arrived=arrived,
             finished=finished,
             samples=self._to_learn_from(samples, measurable),
+            lag=max(known.interval for known in heard) if self._scraped else 0.0,
         )
 
     def _news(
         self, gateway: str, snapshot: Snapshot, now: float, watched: float
     ) -> tuple[int, dict[str, Counts], list[Sample]]:
         known = self._gateways.get(gateway)
-        self._gateways[gateway] = _Gateway(snapshot, now)
+        latest = self._gateways[gateway] = _Gateway(snapshot, now)
         if known is None or known.snapshot.instance != snapshot.instance:
             # An older gateway's totals cover a time that this window did not see.
             young = snapshot.uptime <= min(watched, _WINDOW_SECONDS)
             return (snapshot.arrivals, snapshot.counts, snapshot.samples) if young else (0, {}, [])
         before = known.snapshot
+        arrivals, interval = max(0, snapshot.arrivals - before.arrivals), snapshot.uptime - before.uptime
+        latest.rate, latest.interval = (
+            (arrivals / interval, interval) if interval > 0 else (known.rate, known.interval)
+        )
         counts = {
             target: total.plus(before.counts.get(target, _NOTHING), -1)
             for target, total in snapshot.counts.items()
             if total != before.counts.get(target)
         }
         unseen = snapshot.sampled - before.sampled
-        return (
-            max(0, snapshot.arrivals - before.arrivals),
-            counts,
-            snapshot.samples[-unseen:] if unseen > 0 else [],
-        )
+        return arrivals, counts, snapshot.samples[-unseen:] if unseen > 0 else []
 
     def _slide(self, finished: Collection[Counts], samples: list[Sample], now: float) -> None:
         before = self._recent

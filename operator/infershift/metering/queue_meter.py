@@ -1,0 +1,97 @@
+"""Follows an outside job queue. Its latency is the time that its backlog would take to drain."""
+
+from dataclasses import dataclass
+
+from infershift.metering.backlog import Backlog
+from infershift.metering.tally import Tally
+from infershift.routing.snapshot import NO_TARGET, Counts, Sample, Snapshot
+
+# A job's time is the mean over about this many.
+_JOBS_REMEMBERED = 64
+_MOST_SAMPLES = 16
+_LONGEST_GAP = 300.0
+
+
+@dataclass(frozen=True)
+class QueueReading:
+    at: float
+    depth: int
+    # None where the source has no such series, or it cannot be read.
+    in_progress: int | None
+    finished: float | None
+
+
+@dataclass(frozen=True)
+class Workers:
+    ready: int
+    concurrency: int
+
+
+class QueueMeter:
+    def __init__(self, instance: str) -> None:
+        self.snapshot: Snapshot | None = None
+        self._tally = Tally(instance)
+        self._backlog = Backlog()
+        self._last: tuple[QueueReading, int] | None = None
+        self._working: set[str] = set()
+        self._busy_seconds = self._jobs = 0.0
+
+    def take(self, reading: QueueReading, workers: dict[str, Workers], limit: float) -> None:
+        slots = {target: each.ready * each.concurrency for target, each in workers.items() if each.ready}
+        all_slots = sum(slots.values())
+        running = reading.in_progress
+        if running is None:
+            running = all_slots if reading.depth else 0
+        last, self._last = self._last, (reading, running)
+        if last and reading.at - last[0].at > _LONGEST_GAP:
+            last = None
+        finished = _finished(last[0], reading) if last else 0
+        seconds = self._tally.advance(reading.at, active=bool(reading.depth or running or finished))
+
+        if slots.keys() != self._working:
+            self._working, self._busy_seconds, self._jobs = set(slots), 0.0, 0.0
+        if last:
+            self._busy_seconds += seconds * min(all_slots, (last[1] + running) / 2)
+        if finished:
+            self._count(finished, reading.depth, running, workers, slots, limit)
+
+        # The backlog is the demand. The rate is what the workers carry, so a burst does not pass for one.
+        self._tally.arrivals += finished
+        overdue = self._backlog.overdue(reading.at, reading.depth + running, self._tally.arrivals, limit)
+        # The queue does not say whose a job is. With no worker ready, it still keeps the workload awake.
+        shares = {target: -(-running * count // all_slots) for target, count in slots.items()}
+        self.snapshot = self._tally.snapshot(reading.depth, shares or {NO_TARGET: running}, overdue)
+
+    def _count(
+        self,
+        finished: int,
+        depth: int,
+        running: int,
+        workers: dict[str, Workers],
+        slots: dict[str, int],
+        limit: float,
+    ) -> None:
+        self._jobs += finished
+        each = self._busy_seconds / self._jobs
+        kept = min(1.0, _JOBS_REMEMBERED / self._jobs)
+        self._busy_seconds, self._jobs = kept * self._busy_seconds, kept * self._jobs
+        wait = depth * each / max(1, sum(slots.values()))
+        late = finished if wait + each > limit else 0
+        target, samples = NO_TARGET, []
+        # While both tiers work, neither can be timed.
+        if len(slots) == 1:
+            (target,) = slots
+            crowd = min(workers[target].concurrency, max(1.0, running / workers[target].ready))
+            sample = Sample(target, wait, wait + each, None, None, crowd, round(crowd))
+            # Jobs that come and go between scrapes show no time at all.
+            samples = [sample] * min(finished, _MOST_SAMPLES) if each else []
+        self._tally.add(target, Counts(met=finished - late, late=late, over_latency=late), samples)
+
+
+def _finished(before: QueueReading, now: QueueReading) -> int:
+    if before.finished is not None and now.finished is not None and now.finished >= before.finished:
+        return min(10**9, round(now.finished - before.finished))
+    # At least this many. It makes workers look slow, and so errs towards more of them.
+    both = before.in_progress is not None and now.in_progress is not None
+    held = (before.in_progress or 0) - (now.in_progress or 0) if both else 0
+    return max(0, before.depth - now.depth + held)

@@ -1,0 +1,1 @@
+"""Fetches metrics, from pods or from Prometheus."""
