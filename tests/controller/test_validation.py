@@ -7,9 +7,12 @@ from e2e.harness.workload import Workload as Handle
 from infershift.api.crd import custom_resource_definition
 from infershift.api.spec import WorkloadSpec
 from infershift.api.workload import Workload
+from infershift.controller.translate import policy_spec
 from tests.controller.support import SERVER, server, spec
 
 GPU_LIMIT = {"limits": {"nvidia.com/gpu": 1}}
+REFERENCE = {"deploymentRef": {"name": "vllm"}}
+WORKERS = {"routing": "None", "signals": {"queue": "jobs"}}
 TWO_PORTS = server(ports=[{"containerPort": 9090}])
 
 
@@ -56,6 +59,17 @@ def handle(plane):
         (spec(port=8080, template=server(ports=[{"containerPort": 19099}])), "containerPort: .*drain"),
         (spec(template={"spec": {"securityContext": "none"}}), "spec.template.spec.securityContext"),
         (spec(service={"name": "Not_A_Name"}), "spec.service.name"),
+        (spec(runtime="vllm"), "spec.runtime: .*vLLM"),
+        (spec(routing="None"), "spec.signals.queue: .*queueSources"),
+        (spec(signals={"queue": "jobs"}), "spec.signals.queue: .*routing: None"),
+        (spec(**WORKERS, latency={"timeToFirstToken": "1s"}), "spec.latency: .*time to drain"),
+        (spec(routing="Direct", placement={"idleAfter": "5m"}), "spec.placement.idleAfter: .*wake"),
+        (spec(signals={"metrics": {"errors": "e"}}), "spec.signals.metrics: .*at least one"),
+        (spec(signals={"metrics": {"waiting": 'up{namespace="x"}'}}), "spec.signals.metrics.waiting"),
+        (spec(gpu=REFERENCE | {"image": "a"}), "spec.gpu.deploymentRef: .*remove image"),
+        (spec(gpu={"deploymentRef": {"name": "other/vllm"}}), "spec.gpu.deploymentRef.name"),
+        (spec(gpu=REFERENCE, cpu=REFERENCE), "spec.gpu.deploymentRef: .*cannot share"),
+        (spec(gpu=REFERENCE, template=None), "spec.template.spec.containers: .*needs a container"),
     ],
 )
 def test_kubectl_apply_refuses_a_bad_spec_and_names_the_field(handle, bad, message):
@@ -79,6 +93,9 @@ def test_a_name_that_cannot_name_a_service_is_refused(plane, name):
         spec(gpu={"resources": GPU_LIMIT}),
         spec(gpu={"count": 2, "resources": {"limits": {"nvidia.com/gpu": "2"}}}),
         spec(port=9090, template=TWO_PORTS),
+        spec(gpu=REFERENCE, cpu=None, template=None),
+        spec(gpu=REFERENCE, template=None, placement={"mode": "Recommend"}),
+        spec(**WORKERS) | {"template": {"spec": {"containers": [{"name": "w", "image": "a"}]}}},
         spec(cpu={"image": "a"}, gpu={"image": "b"})
         | {"template": {"spec": {"containers": [{"name": "s", "ports": SERVER["ports"]}]}}},
     ],
@@ -89,10 +106,17 @@ def test_the_api_server_and_the_operator_read_a_good_spec_alike(workload, good):
 
 
 @pytest.mark.parametrize(
-    "path", sorted((CHECKOUT / "manifests/examples").glob("*.yaml")), ids=lambda path: path.name
+    "path",
+    sorted(
+        path for path in (CHECKOUT / "manifests/examples").rglob("*.yaml") if ".values" not in path.suffixes
+    ),
+    ids=lambda path: path.name,
 )
-def test_the_examples_are_accepted(handle, path):
-    assert "created" in handle.kubectl("create", "--dry-run=server", "--filename", str(path))
+def test_the_examples_are_accepted_and_can_be_rendered(workload, path):
+    assert "created" in workload.kubectl("apply", "--filename", str(path))
+    for found in workload.get("iw")["items"]:
+        parsed = Workload.parse(found)
+        assert policy_spec(parsed).targets.keys() == parsed.tiers.keys()
 
 
 def test_the_readmes_example_is_accepted(handle):

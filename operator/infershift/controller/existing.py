@@ -120,8 +120,9 @@ class ExistingDeployments:
 
     def _note_rival(self, live: Object, ours: int) -> None:
         message = (
-            f"{replicas_writer(live) or 'Someone'} changed the replicas of Deployment {name_of(live)} from "
-            f"{ours} to {live['spec']['replicas']}. If that is a GitOps tool, have it ignore spec.replicas."
+            f"The field manager {replicas_writer(live) or 'of another tool'} changed the replicas of "
+            f"Deployment {name_of(live)} from {ours} to {live['spec']['replicas']}. "
+            "If that is a GitOps tool, have it ignore spec.replicas."
         )
         self._rival = Fault("RivalWriter", message), time.monotonic() + _RIVAL_REPORT_SECONDS
 

@@ -9,6 +9,10 @@ class Backlog:
     def __init__(self) -> None:
         self._history: deque[tuple[float, int, float]] = deque()
 
+    def age(self, at: float, departed: float) -> float:
+        """Of the oldest that is still there, if they leave in order. At most about the limit."""
+        return next((at - then for then, present, gone in self._history if present > departed - gone), 0.0)
+
     def overdue(self, at: float, present: int, departed: float, limit: float) -> int:
         """What was there a limit ago, less all that has left since, has been there for too long.
 

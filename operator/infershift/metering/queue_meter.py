@@ -1,5 +1,6 @@
 """Follows an outside job queue. Its latency is the time that its backlog would take to drain."""
 
+from collections import deque
 from dataclasses import dataclass
 
 from infershift.metering.backlog import Backlog
@@ -30,11 +31,14 @@ class Workers:
 class QueueMeter:
     def __init__(self, instance: str) -> None:
         self.snapshot: Snapshot | None = None
+        self.backlog_seconds = 0.0
         self._tally = Tally(instance)
         self._backlog = Backlog()
         self._last: tuple[QueueReading, int] | None = None
         self._working: set[str] = set()
         self._busy_seconds = self._jobs = 0.0
+        # When the jobs in progress began, oldest first: a time, and how many.
+        self._starts: deque[tuple[float, int]] = deque()
 
     def take(self, reading: QueueReading, workers: dict[str, Workers], limit: float) -> None:
         slots = {target: each.ready * each.concurrency for target, each in workers.items() if each.ready}
@@ -50,17 +54,34 @@ class QueueMeter:
 
         if slots.keys() != self._working:
             self._working, self._busy_seconds, self._jobs = set(slots), 0.0, 0.0
-        if last:
-            self._busy_seconds += seconds * min(all_slots, (last[1] + running) / 2)
+        # Jobs left behind by workers that were killed are not being worked on.
+        self._busy_seconds += self._time_jobs(reading.at - seconds / 2, finished, min(running, all_slots))
         if finished:
             self._count(finished, reading.depth, running, workers, slots, limit)
 
         # The backlog is the demand. The rate is what the workers carry, so a burst does not pass for one.
         self._tally.arrivals += finished
         overdue = self._backlog.overdue(reading.at, reading.depth + running, self._tally.arrivals, limit)
+        self.backlog_seconds = self._backlog.age(reading.at, self._tally.arrivals)
         # The queue does not say whose a job is. With no worker ready, it still keeps the workload awake.
         shares = {target: -(-running * count // all_slots) for target, count in slots.items()}
         self.snapshot = self._tally.snapshot(reading.depth, shares or {NO_TARGET: running}, overdue)
+
+    def _time_jobs(self, at: float, finished: int, running: int) -> float:
+        """The seconds that the finished jobs took together, if the oldest end first."""
+        starts = self._starts
+        held = sum(count for _, count in starts)
+        if (begun := finished + running - held) > 0:
+            starts.append((at, begun))
+        seconds, leaving = 0.0, max(finished, held - running)
+        share = finished / leaving if leaving else 0.0
+        while leaving:
+            began, count = starts.popleft()
+            taken = min(count, leaving)
+            seconds, leaving = seconds + taken * (at - began), leaving - taken
+            if taken < count:
+                starts.appendleft((began, count - taken))
+        return seconds * share
 
     def _count(
         self,

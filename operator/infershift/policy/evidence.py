@@ -37,6 +37,11 @@ def cpu_falls_short(situation: Situation, cpu: TargetSpec, traffic: Traffic, ver
     elif settled_at_max or not capacity.keeps_limits(rate, cpu.max_replicas):
         most = words.replicas(cpu.max_replicas, "CPU")
         cause = f"{words.rate(traffic.rate)} is too much for the maximum of {most}"
+    elif situation.spec.routing == "None" and (
+        (seconds := traffic.waiting / (cpu.max_replicas * capacity.per_replica)) > situation.spec.patience
+    ):
+        most = words.replicas(cpu.max_replicas, "CPU")
+        cause = f"{traffic.waiting} jobs would take {words.duration(seconds)} on the maximum of {most}"
     else:
         return None
     return Why(verdict.reason, f"{verdict.clause}, and {cause}")

@@ -36,6 +36,8 @@ class Traffic:
     samples: dict[str, Sequence[Sample]] = field(default_factory=dict)
     # Seconds between scrapes, where the figures come from those.
     lag: float = 0.0
+    # For a job queue: how long its oldest job has been there.
+    backlog_seconds: float = 0.0
     # False if the server does not count its requests, so that the rate is unknown.
     counted: bool = True
     # Which limit falls between a histogram's edges, and what would mend that.

@@ -63,8 +63,9 @@ def queue_allowance(situation: Situation, target: TargetSpec, *, catching_up: bo
         return target.concurrency
     slack, start = capacity.slack, situation.start_seconds(target)
     if situation.spec.routing == "None" and situation.traffic:
-        # A backlog comes all at once, and its time runs while it is noticed and while workers start.
-        slack = max(slack / 2, slack - 2 * (start + situation.traffic.lag))
+        # A backlog often comes all at once, so it has only what is left of its oldest job's time.
+        traffic = situation.traffic
+        slack = max(slack / 10, slack - traffic.backlog_seconds - start - 2 * traffic.lag)
     # A replica asked for now would come too late for a backlog that the others clear before it starts.
     seconds = max(slack, start) if catching_up else slack
     return max(1.0, capacity.per_replica * seconds)
@@ -98,7 +99,8 @@ def _shortage(situation: Situation, target: TargetSpec, load: Load, tolerable: b
     allowance = queue_allowance(situation, target, catching_up=scale.catching_up)
     capacity = situation.capacity(target, cautious=load.cautious)
     rate = max(0.0, situation.expected_rate(target, errors=-1) - load.rate_elsewhere)
-    for_rate = capacity.replicas_for(rate) if capacity else 0
+    # A job queue's rate is that of its own workers, so only its backlog can call for more.
+    for_rate = capacity.replicas_for(rate) if capacity and situation.spec.routing != "None" else 0
     # A fixed number of callers keeps any number of replicas busy, so a queue that holds is no reason to grow.
     if capacity and traffic.waiting and tolerable and rate <= 1.1 * scale.replicas * capacity.per_replica:
         for_rate = 0

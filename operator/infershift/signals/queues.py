@@ -1,6 +1,7 @@
 """Traffic as an outside job queue shows it."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 from infershift.metering.queue_meter import QueueMeter, QueueReading, Workers
 from infershift.metering.rows import Fault, Scrape, Sums
@@ -37,7 +38,8 @@ class QueueSignals:
             self._meter.take(reading, workers, self._limit)
         assert self._meter.snapshot is not None
         complete = self.fault is None and not self._freshness.is_late(now)
-        return self._window.update({self._name: self._meter.snapshot}, measurable, now, complete=complete)
+        traffic = self._window.update({self._name: self._meter.snapshot}, measurable, now, complete=complete)
+        return traffic and replace(traffic, backlog_seconds=self._meter.backlog_seconds)
 
     def _value(self, role: str, answer: Scrape | Fault | None) -> float | None:
         if isinstance(answer, Scrape):
