@@ -14,7 +14,7 @@ def drain_of(rendered):
 
 
 def test_vllm_gets_probes_shared_memory_and_a_drain_on_its_gauges():
-    rendered = pod("gpu", runtime="vLLM")
+    rendered = pod("gpu-default", runtime="vLLM")
     container = rendered["containers"][0]
     for probe in ("readinessProbe", "startupProbe", "livenessProbe"):
         assert container[probe]["httpGet"] == {"path": "/health", "port": 8000}
@@ -30,7 +30,7 @@ def test_what_the_author_sets_stays(runtime):
         "volumeMounts": [{"name": "mine", "mountPath": "/dev/shm"}],
     }
     env = [{"name": "OLLAMA_KEEP_ALIVE", "value": "1h"}]
-    rendered = pod("gpu", runtime=runtime, template=server(env=env, **own))
+    rendered = pod("gpu-default", runtime=runtime, template=server(env=env, **own))
     container = rendered["containers"][0]
     assert container | own == container and "livenessProbe" not in container and "volumes" not in rendered
     assert [each for each in container["env"] if each["name"] == "OLLAMA_KEEP_ALIVE"] == env
@@ -46,11 +46,11 @@ def test_what_the_author_sets_stays(runtime):
     ],
 )
 def test_vllm_finishes_its_requests_only_when_told_to(args, finishes):
-    assert drain_of(pod("gpu", runtime="vLLM", gpu={"args": args}))["finishes_on_sigterm"] is finishes
+    assert drain_of(pod("gpu-default", runtime="vLLM", gpu={"args": args}))["finishes_on_sigterm"] is finishes
 
 
 def test_tritons_probes_stay_on_http_when_it_serves_grpc():
-    rendered = pod("gpu", runtime="Triton", routing="Direct", port=8001)
+    rendered = pod("gpu-default", runtime="Triton", routing="Direct", port=8001)
     assert rendered["containers"][0]["readinessProbe"]["httpGet"]["port"] == 8000
     assert (drain_of(rendered)["port"], drain_of(rendered)["metrics_port"]) == (8001, 8002)
 
