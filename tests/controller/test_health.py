@@ -19,7 +19,7 @@ async def test_the_probes_fail_when_a_loop_is_stuck(monkeypatch):
         await asyncio.Event().wait()
 
     monkeypatch.setattr(Reconciler, "_reconcile", hang)
-    context = Context(None, Cache(None, (), ()), None, Install("image"), Metrics())
+    context = Context(None, Cache(None, (), ()), None, None, None, Install("image"), Metrics())
     fleet, (port,) = Fleet(context), free_ports(1)
     fleet.on_workload({"metadata": {"namespace": "team", "name": "model", "uid": "1", "generation": 1}}, True)
     async with (
