@@ -12,7 +12,7 @@ def standin_server(*, drains, grpc):
     return server(
         env=[{"name": name, "value": str(value)} for name, value in settings.items()],
         # The stand-in ignores it. It tells infershift that this vLLM finishes its requests.
-        args=["--shutdown-timeout=60"] * drains,
+        args=["--shutdown-timeout=600"] * drains,
         readinessProbe={"httpGet": {"path": "/health", "port": 8080}, "periodSeconds": 2},
     )
 

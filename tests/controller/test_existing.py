@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from tests.controller.support import SERVER, events, run_pods, spec
+from tests.controller.support import SERVER, events, run_pods, set_pod_status, spec
 
 pytestmark = pytest.mark.usefixtures("operator")
 
@@ -136,7 +136,8 @@ def test_many_replicas_are_kept_while_there_are_no_signals_also_across_a_restart
     [
         ({}, {}, "False", "NoDrain"),
         ({"args": ["--shutdown-timeout=20"]}, {}, "True", None),
-        ({}, {"runtime": "TGI", "latency": {"p95": "2m"}}, "False", "ShortGracePeriod"),
+        ({"lifecycle": {"preStop": {"exec": {"command": ["sh", "-c", "sleep 5"]}}}}, {}, "False", "NoDrain"),
+        ({}, {"runtime": "TGI", "latency": {"p95": "1m"}}, "False", "ShortGracePeriod"),
     ],
 )
 def test_pods_that_cannot_drain_are_reported(workload, server, changes, status, reason):
@@ -196,6 +197,25 @@ def test_a_change_of_routing_never_points_the_service_at_nothing(workload):
     run_pods(workload, "gateway", 2)
     workload.wait("the Service to follow", lambda: points_at() == "gateway")
     assert workload.deployment("cpu")["spec"]["template"] == template
+
+
+def test_a_tiers_own_deployment_keeps_serving_until_the_existing_one_can(workload):
+    workload.apply(spec(routing="Direct", cpu=None))
+    run_pods(workload, "gpu-default")
+    workload.wait_for_condition("Ready", "True")
+    workload.apply(referring())
+    workload.wait_for_condition("Blocked", "True", "DeploymentNotFound")
+    time.sleep(1)
+    assert workload.deployment("gpu-default")["spec"]["replicas"] == 1
+
+    workload.create(deployment(replicas=1))
+    workload.wait("its pod", lambda: workload.get("pods", "--selector=app=vllm")["items"])
+    (pod,) = workload.get("pods", "--selector=app=vllm")["items"]
+    set_pod_status(
+        workload, pod["metadata"]["name"], phase="Running", conditions=[{"type": "Ready", "status": "True"}]
+    )
+    workload.wait("its own to go", lambda: not workload.deployment("gpu-default"))
+    assert workload.get("service", "model")["spec"]["selector"] == LABELS
 
 
 def test_workers_get_no_service_and_a_source_that_is_not_theirs_is_refused(workload):

@@ -72,7 +72,9 @@ async def test_without_gauges_it_waits_for_the_connection(port):
         assert await asyncio.wait_for(hook, 10) == 200
 
 
-@pytest.mark.parametrize("model", [VLLM, {"finishes_on_sigterm": True}, {"longest_drain": 0.3}])
+@pytest.mark.parametrize(
+    "model", [VLLM, {"finishing_seconds": 600}, {"finishing_seconds": 30}, {"longest_drain": 0.3}]
+)
 async def test_callers_who_never_pause_do_not_keep_the_pod_for_ever(port, model, monkeypatch):
     async def keep_calling():
         async with aiohttp.ClientSession() as session:

@@ -39,14 +39,14 @@ def test_what_the_author_sets_stays(runtime):
 @pytest.mark.parametrize(
     ("args", "finishes"),
     [
-        ([], False),
-        (["--shutdown-timeout", "0"], False),
-        (["--shutdown-timeout=60"], True),
-        (["-c", "vllm serve m --shutdown-timeout 60"], True),
+        ([], 0),
+        (["--shutdown-timeout", "0"], 0),
+        (["--shutdown-timeout=60"], 60),
+        (["-c", "vllm serve m --shutdown-timeout 45"], 45),
     ],
 )
 def test_vllm_finishes_its_requests_only_when_told_to(args, finishes):
-    assert drain_of(pod("gpu-default", runtime="vLLM", gpu={"args": args}))["finishes_on_sigterm"] is finishes
+    assert drain_of(pod("gpu-default", runtime="vLLM", gpu={"args": args}))["finishing_seconds"] == finishes
 
 
 def test_tritons_probes_stay_on_http_when_it_serves_grpc():

@@ -20,7 +20,7 @@ START_SECONDS = 20
 class Queue:
     def __init__(self, *targets, roles=ROLES, job_seconds=None, limit=600, idle_after=60):
         self.spec = spec_of(*targets or [WORKER], limit=limit, routing="None", idle_after=idle_after)
-        self.depth = self.finished = self.now = 0
+        self.depth = self.finished = self.interrupted = self.now = 0
         self.history, self.spoil = [], {}
         self._job_seconds = job_seconds or {"cpu": 30}
         self._signals = QueueSignals("jobs", {role: role for role in roles}, limit)
@@ -73,6 +73,7 @@ class Queue:
         )
         for name, workers in self._workers.items():
             wanted = self.decision.plans[name].replicas
+            self.interrupted += max(0, sum(bool(end) for _, end in workers) - wanted)
             self._stopping += [end for _, end in workers[wanted:] if end]
             workers[:] = workers[:wanted] + [
                 [self.now + START_SECONDS, None] for _ in range(wanted - len(workers))
@@ -134,3 +135,17 @@ def test_a_backlog_too_big_for_cpu_moves_to_gpu_and_then_to_zero():
     queue.depth = 400
     assert queue.run(400).decision.placement == "GPU"
     assert (queue.run(900).finished, queue.history[-1]) == (400, 0)
+
+
+def test_long_jobs_keep_their_workers_and_then_leave_no_spare_one():
+    queue = Queue(replace(WORKER, min_replicas=1), job_seconds={"cpu": 1200}, limit=3600)
+    queue.depth = 20
+    queue.run(2 * 3600)
+    assert queue.finished == 20 and queue.interrupted == 0
+    assert max(queue.history) > 5 and queue.history[-1] == 1
+
+
+def test_jobs_that_dead_workers_left_behind_buy_nothing():
+    queue = Queue(WORKER, replace(GPU, concurrency=1))
+    queue.spoil = {"inProgress": 12}
+    assert set(queue.run(3600).history) == {1}

@@ -7,7 +7,7 @@ from infershift.api.spec import WorkloadSpec
 from infershift.metering.gaps import unjudged_limits
 from infershift.routing.table import Limits
 from infershift.runtimes.table import RUNTIMES
-from tests.metering.support import Watcher, histogram
+from tests.metering.support import Watcher, histogram, vllm
 
 TGI_EDGES = [0.0001 * 1.5**power for power in range(1, 36)]
 CUSTOM = Metrics(
@@ -19,7 +19,8 @@ def sglang(answers, failures):
     return (
         'sglang:num_queue_reqs{tp_rank="0"} 3\nsglang:num_running_reqs{tp_rank="0"} 2\n'
         f'sglang:http_responses_total{{endpoint="/generate",status_code="200"}} {len(answers)}\n'
-        f'sglang:http_responses_total{{endpoint="/generate",status_code="500"}} {failures}\n'
+        f'sglang:http_responses_total{{method="POST",status_code="500"}} {failures}\n'
+        f'sglang:http_responses_total{{method="GET",status_code="503"}} {len(answers)}\n'
         f"sglang:num_aborted_requests_total {failures}\n"
         + histogram("sglang:e2e_request_latency_seconds", answers[::2], (1, 2, 10), 'is_streaming="true"')
         + histogram("sglang:e2e_request_latency_seconds", answers[1::2], (1, 2, 10), 'is_streaming="false"')
@@ -77,6 +78,32 @@ def test_an_empty_scrape_is_idleness_only_for_a_server_that_starts_empty(runtime
     watcher = Watcher(runtime)
     watcher.see("")
     assert watcher.see("").complete is is_idle
+
+
+@pytest.mark.parametrize("text", [vllm([1], running=9), "<html>"])
+def test_another_servers_answer_does_not_pass_for_an_unused_tgi(text):
+    watcher = Watcher("TGI")
+    watcher.see(text)
+    assert watcher.see(text) is None and "tgi_" in watcher.signals.fault.message
+
+
+def test_teis_queue_of_inputs_is_read_as_requests():
+    watcher = Watcher("TEI", latency=1.12)
+    for answers in range(10, 100, 10):
+        latencies = histogram("te_request_duration", [0.6] * answers, TGI_EDGES)
+        traffic = watcher.see(f"te_queue_size 160\nte_embed_count {32 * answers}\n{latencies}")
+    assert (traffic.waiting, traffic.overdue, watcher.verdict.met) == (5, 0, True)
+
+
+def test_long_requests_that_end_together_are_not_read_as_a_crowd():
+    watcher, running = Watcher("Triton", latency=60), []
+    for second in range(100):
+        done = 4 * (second // 20)
+        counters = f"nv_inference_request_success {done}\nnv_inference_request_duration_us {done * 20e6}"
+        running.append(
+            watcher.see(f"nv_inference_pending_request_count 0\n{counters}").in_flight.get("gpu", 0)
+        )
+    assert 2 <= min(running[40:]) <= max(running) <= 7 and not watcher.signals.slots
 
 
 def test_triton_is_timed_by_its_sums_and_no_limit_is_claimed():

@@ -70,6 +70,25 @@ def test_pods_that_cannot_drain_are_released_only_once_they_are_idle():
     assert decisions[-1].plans["gpu"].replicas == 0
 
 
+def test_a_return_is_not_made_on_a_cpu_that_open_connections_keep_every_request_from():
+    pinned = replace(LIGHT, rate=0.1, finished={"gpu": Counts(met=1)})
+    both, known = ONE_GPU | {"cpu": Replicas(1, 1)}, memory_at("gpu", gpu=QUICK_GPU)
+    decisions, memory = decide_for(500, spec_of(routing="Direct"), pinned, both, known)
+    assert memory.stored.home == "gpu"
+    assert Reason.MOVE_FAILED in [change.reason for decision in decisions for change in decision.changes]
+
+
+@pytest.mark.parametrize("existing", [False, True])
+def test_callers_who_stay_on_a_replica_that_minreplicas_keeps(existing):
+    spec = spec_of(replace(CPU, min_replicas=1, existing=existing), GPU, routing="Direct")
+    pinned, both = replace(LIGHT, in_flight={"cpu": 1}), ONE_GPU | {"cpu": Replicas(1, 1)}
+    decisions, _ = decide_for(61, spec, pinned, both, memory_at("gpu"))
+    assert [decision.plans["cpu"].replicas for decision in decisions[-2:]] == [1, int(existing)]
+    assert [each.reason for each in (*decisions[-1].holds, *decisions[-1].changes)] == [
+        Reason.OPEN_CONNECTIONS
+    ]
+
+
 def advise_for(seconds, spec, traffic, replicas, memory):
     decisions = []
     for now in range(seconds):

@@ -13,6 +13,7 @@ from e2e.harness.prometheus import local_prometheus
 from infershift.controller.feeds.base import Scene
 from infershift.controller.feeds.servers import ServerFeed
 from infershift.controller.translate import policy_spec
+from infershift.policy.observation import Replicas
 from infershift.signals.gateways import pod_session
 from infershift.sources.prometheus import Prometheus
 from infershift.sources.settings import PrometheusSettings
@@ -62,12 +63,12 @@ class Lab:
 
 class Listener:
     def __init__(self, feed, spec, pods):
-        self.heard = None
+        self.heard, self.other_services = None, ()
         self._feed, self._spec, self._pods = feed, spec, pods
 
     async def listen(self):
         self.report = await self._feed.fetch(self._pods)
-        self.heard = self._feed.hear(Scene(self._spec, {}, ["cpu"], has_served=True))
+        self.heard = self._feed.hear(Scene(self._spec, {"cpu": Replicas(1, 1)}, ["cpu"], self.other_services))
 
 
 async def listen_until(listeners, holds, seconds=60):
@@ -83,7 +84,7 @@ async def listen_until(listeners, holds, seconds=60):
 
 
 def is_complete(heard):
-    return heard.traffic is not None and heard.traffic.complete
+    return heard.traffic is not None and heard.traffic.complete and heard.traffic.settled
 
 
 @pytest.fixture

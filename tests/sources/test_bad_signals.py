@@ -54,6 +54,10 @@ CASES = {
         ("ScrapeTooLarge", "too many series"),
         None,
     ),
+    "endless edges": (
+        GOOD + "".join(f'{SIGNALS["latency"]}{{le="{200 + edge}"}} 5\n' for edge in range(2500)),
+        *[("ScrapeTooLarge", "too many series")] * 2,
+    ),
 }
 
 

@@ -1,5 +1,6 @@
 """Which objects a workload has, and the order in which they are applied."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -41,6 +42,8 @@ class Children:
     holdings: Holdings
     applier: Applier
     faults: dict[Key, Fault] = field(default_factory=dict)
+    # Targets whose existing Deployment has taken over. Until then, one of our own keeps serving.
+    handed_over: Collection[str] = ()
     _wanted: set[Key] = field(default_factory=set)
 
     async def apply(
@@ -56,6 +59,10 @@ class Children:
         for target, plan in plans.items():
             if target not in workload.references:
                 await self._apply_target(target, plan, deployments.get(target), busy)
+            elif target not in self.handed_over:
+                self._wanted.update(
+                    key for key in self.holdings.children if key[1] == workload.child_name(target)
+                )
         if has_gateway:
             await self._apply_gateway(gateway_disruptions)
         port = workload.service_port

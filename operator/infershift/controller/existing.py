@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass, field, replace
 
 from infershift.api.workload import Workload
+from infershift.controller.applier import is_owned
 from infershift.controller.cache import Key
 from infershift.controller.context import Context
 from infershift.kube.client import FIELD_MANAGER, ApiError
@@ -12,6 +13,7 @@ from infershift.kube.objects import (
     DEPLOYMENT,
     POD,
     SCALED_OBJECT,
+    SERVICE,
     Object,
     is_pod_of,
     is_terminating,
@@ -24,6 +26,8 @@ from infershift.policy.decision import Plan
 from infershift.signals.ownership import autoscalers_of, drain_risk, objection, replicas_writer
 
 _RIVAL_REPORT_SECONDS = 300.0
+# How long an answer is taken to last where only its tokens have limits.
+_STREAM_SECONDS = 120.0
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,7 @@ class Existing:
     set_by_others: bool = False
     # The most replicas that anyone else has given or allowed it.
     most_replicas: int = 0
+    other_services: tuple[str, ...] = ()
 
 
 class ExistingDeployments:
@@ -114,9 +119,24 @@ class ExistingDeployments:
         most = self._most[target] = max(self._most.get(target, 0), *allowed)
         own_pods = [pod for pod in pods if is_pod_of(pod, name)]
         worker = workload.spec.routing == "None"
-        risk = drain_risk(live, workload.runtime, workload.limits.latency or 0.0, worker=worker)
+        longest = min(workload.request_timeout, workload.limits.latency or _STREAM_SECONDS)
+        risk = drain_risk(live, workload.runtime, longest, worker=worker)
         set_by_others = overwritten or (not ours and not workload.only_recommends)
-        return Existing(live, own_pods, refusal, risk, set_by_others, most)
+        return Existing(
+            live, own_pods, refusal, risk, set_by_others, most, await self._other_services(workload, live)
+        )
+
+    async def _other_services(self, workload: Workload, live: Object) -> tuple[str, ...]:
+        if workload.spec.routing != "Gateway":
+            return ()
+        labels = live["spec"]["template"]["metadata"].get("labels", {})
+        return tuple(
+            name_of(service)
+            for service in await self._context.watches.list(SERVICE.path(workload.namespace))
+            if (selector := service["spec"].get("selector"))
+            and selector.items() <= labels.items()
+            and not is_owned(service, workload.uid)
+        )
 
     def _note_rival(self, live: Object, ours: int) -> None:
         message = (

@@ -72,8 +72,6 @@ class Observer:
         existing: dict[str, Existing],
         table: RoutingTable,
         faults: dict[Key, Fault],
-        *,
-        has_served: bool,
     ) -> Sight:
         holdings, now = self._holdings, time.time()
         own = live_deployments(workload, holdings)
@@ -97,7 +95,8 @@ class Observer:
         report = await feed.fetch(pods)
         everything = await self._count(workload, spec, own, existing, pods, report, faults)
         replicas = {name: everything[name] for name in spec.targets}
-        heard = self._hear(feed.hear(Scene(spec, replicas, self._measurable(spec, replicas), has_served)))
+        services = [name for found in existing.values() for name in found.other_services]
+        heard = self._hear(feed.hear(Scene(spec, replicas, self._measurable(spec, replicas), services)))
 
         behind = any(
             live.get("status", {}).get("observedGeneration", 0) < live["metadata"]["generation"]

@@ -20,7 +20,13 @@ def readiness(
     ready = sum(found.ready for found in replicas.values())
     missing = next((found.objection for found in sight.existing.values() if not found.deployment), None)
     if workload.only_recommends:
-        if any(found.live for found in replicas.values()) or (sight.existing and not missing):
+        running = any(found.live for found in replicas.values())
+        if sight.behind_gateway and not running:
+            message = (
+                "It is at zero, and Recommend starts nothing for its callers. Set placement.mode to Auto."
+            )
+            return False, "NothingRunning", message
+        if running or (sight.existing and not missing):
             return True, "Watching", "placement.mode is Recommend, so nothing is created or changed."
         nothing = Fault("NothingToWatch", "Recommend creates nothing. Give a tier a deploymentRef to watch.")
         return _not_ready(missing or nothing, "")

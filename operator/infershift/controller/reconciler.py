@@ -116,10 +116,7 @@ class Reconciler:
         # After a bad edit, the last good spec keeps being served and scaled.
         existing = await self._existing.look(self._workload)
         workload = self._workload = with_existing(self._workload, existing)
-        has_served = any(learned.speed for learned in self._memory.stored.learned.values())
-        sight = await self._observer.look(
-            workload, existing, self._table, self._faults, has_served=has_served
-        )
+        sight = await self._observer.look(workload, existing, self._table, self._faults)
         if workload.spec.suspend:
             return await self._publish_suspended(workload, sight, generation)
 
@@ -174,9 +171,13 @@ class Reconciler:
             workload, decision.routes, replicas, current_backend(workload, self._holdings)
         )
         refusals = await self._existing.scale(workload, sight.existing, plans)
-        inputs = (workload, plans, backend, gateway_disruptions, self._holdings.version)
+        confirmed = sight.observation.routes_confirmed
+        handed_over = [target for target in sight.existing if confirmed and replicas[target].ready]
+        inputs = (workload, plans, backend, handed_over, gateway_disruptions, self._holdings.version)
         if inputs != self._applied or self._faults or refusals:
-            children = Children(self._context, workload, self._holdings, self._applier)
+            children = Children(
+                self._context, workload, self._holdings, self._applier, handed_over=handed_over
+            )
             self._faults = refusals | await children.apply(plans, backend, gateway_disruptions, sight.busy)
             self._applied, self._applied_generation = inputs, workload.generation
 

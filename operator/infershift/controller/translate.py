@@ -66,8 +66,10 @@ def with_findings(
         )
     for name, (most, is_all) in slots.items():
         if name in workload.tiers and workload.tiers[name].concurrency is None:
-            concurrency = min(4096, max(most, 1 if is_all else targets[name].concurrency))
-            targets[name] = replace(targets[name], concurrency=concurrency)
+            # More than has been seen is tried a step at a time, and only where a miss would show.
+            may_try = not is_all and workload.runtime.metrics.counts_requests
+            hoped = min(targets[name].concurrency, 2 * most) if may_try else 0
+            targets[name] = replace(targets[name], concurrency=min(4096, max(most, hoped)))
     return replace(spec, targets=targets) if existing or slots else spec
 
 

@@ -19,7 +19,8 @@ _MAX_BYTES = 4 * 2**20
 class ModelServer(NamedTuple):
     port: int
     longest_drain: float = 600.0
-    finishes_on_sigterm: bool = False
+    # For how long it goes on with its requests after SIGTERM.
+    finishing_seconds: float = 0.0
     metrics_port: int = 0
     # Gauges that add up to its requests in progress, and a counter of those that it has finished.
     gauges: Sequence[str] = ()
@@ -30,9 +31,11 @@ def wait_for_callers(server: ModelServer, host: str, gateways: Collection[str], 
     """`held` says that a gateway was sending it requests."""
     began = time.monotonic()
     due: float | None = None
-    while not server.finishes_on_sigterm and _has_callers(server.port, gateways):
+    while _has_callers(server.port, gateways):
         waited, load = time.monotonic() - began, _load(server, host)
-        if waited >= server.longest_drain or (load is None and held):
+        if waited + server.finishing_seconds >= server.longest_drain:
+            return
+        if load is None and (held or (server.finishing_seconds and waited >= _FUTILE_SECONDS)):
             return
         if load is not None:
             in_progress, finished = load

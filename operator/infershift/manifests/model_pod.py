@@ -117,7 +117,7 @@ def _model_server(workload: Workload, target: str, server: Object, port: int) ->
     return ModelServer(
         port=port,
         longest_drain=workload.request_timeout,
-        finishes_on_sigterm=workload.runtime.finishes_requests(server),
+        finishing_seconds=workload.runtime.finishes_for(server),
         metrics_port=workload.metrics_port_of(target) or port,
         gauges=[series.name for series in (metrics.waiting, metrics.running) if series and metrics.running],
         finished=next((f"{histogram.name}_count" for histogram in metrics.latency), ""),

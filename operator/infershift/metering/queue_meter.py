@@ -43,9 +43,11 @@ class QueueMeter:
     def take(self, reading: QueueReading, workers: dict[str, Workers], limit: float) -> None:
         slots = {target: each.ready * each.concurrency for target, each in workers.items() if each.ready}
         all_slots = sum(slots.values())
-        running = reading.in_progress
-        if running is None:
+        if reading.in_progress is None:
             running = all_slots if reading.depth else 0
+        else:
+            # Any more were left behind by workers that are gone. One is enough to keep the workload awake.
+            running = min(reading.in_progress, max(1, all_slots))
         last, self._last = self._last, (reading, running)
         if last and reading.at - last[0].at > _LONGEST_GAP:
             last = None
@@ -54,16 +56,16 @@ class QueueMeter:
 
         if slots.keys() != self._working:
             self._working, self._busy_seconds, self._jobs = set(slots), 0.0, 0.0
-        # Jobs left behind by workers that were killed are not being worked on.
         self._busy_seconds += self._time_jobs(reading.at - seconds / 2, finished, min(running, all_slots))
         if finished:
             self._count(finished, reading.depth, running, workers, slots, limit)
 
         # The backlog is the demand. The rate is what the workers carry, so a burst does not pass for one.
         self._tally.arrivals += finished
-        overdue = self._backlog.overdue(reading.at, reading.depth + running, self._tally.arrivals, limit)
-        self.backlog_seconds = self._backlog.age(reading.at, self._tally.arrivals)
-        # The queue does not say whose a job is. With no worker ready, it still keeps the workload awake.
+        taken = self._tally.arrivals + running
+        overdue = self._backlog.overdue(reading.at, reading.depth, taken, limit)
+        self.backlog_seconds = self._backlog.age(reading.at, taken) if reading.depth else 0.0
+        # The queue does not say whose a job is.
         shares = {target: -(-running * count // all_slots) for target, count in slots.items()}
         self.snapshot = self._tally.snapshot(reading.depth, shares or {NO_TARGET: running}, overdue)
 

@@ -1,5 +1,6 @@
 """One scrape of a model server, in the same terms for every runtime."""
 
+import math
 from dataclasses import dataclass, field
 
 from infershift.metering.buckets import Buckets
@@ -67,6 +68,9 @@ def read(scrape: Scrape, metrics: MetricSet, limits: Limits, pod: str) -> Readin
         sums.counter(metrics.queued_seconds) or 0.0,
         sums.counter(metrics.activity) or 0.0,
     )
+    if waiting and answered and metrics.inputs:
+        each = sum(sums.counter(series) or 0.0 for series in metrics.inputs) / answered
+        waiting = math.ceil(waiting / max(1.0, each))
     counted = {series.name for series in (metrics.answered or _count_of(metrics), *counters) if series}
     return Reading(
         at=scrape.at,

@@ -74,6 +74,8 @@ class Sums:
         rows = self._rows[series.name]
         if series.label:
             rows = [row for row in rows if re.fullmatch(series.pattern, row.labels.get(series.label, ""))]
+        if series.only:
+            rows = [row for row in rows if row.labels.get(series.only[0]) == series.only[1]]
         sound = self._sound(series.name, rows, largest)
         return sum(row.value for row in rows) * series.scale if sound else None
 

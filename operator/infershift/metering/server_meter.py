@@ -45,6 +45,7 @@ class ServerMeter:
         self._busy_since: float | None = None
         self._has_served = False
         self._queued_for = 0
+        self._mean_running = self._request_seconds = 0.0
         self._departed = 0
         # Requests that it has counted, or has in progress, and whose arrival was not seen.
         self._found = 0
@@ -53,12 +54,12 @@ class ServerMeter:
         base, self.fault = self._base, reading.fault
         step = self._step(reading)
         seconds = reading.at - base.at if base else 0.0
-        running = reading.running
-        if running is None:
-            # Little's law: the seconds of work that each second held.
-            running = math.ceil(max(0.0, step.seconds - step.queued_seconds) / seconds) if step else 0
+        if reading.running is None:
+            running = self._estimate_running(step, seconds)
+        else:
+            running = reading.running
+            self._note_slots(reading, running)
         self._running.append((reading.at, running))
-        self._note_slots(reading, running)
         before, self.in_progress = self.in_progress, reading.waiting + running
         self._tally.advance(reading.at, active=bool(self.in_progress or (step and any(astuple(step)))))
 
@@ -74,6 +75,14 @@ class ServerMeter:
         self.complete = step is not None and self.fault is None and not lacking
         overdue = self._overdue(reading, running, limits) if step else 0
         self.snapshot = self._tally.snapshot(reading.waiting, {self._target: running}, overdue)
+
+    def _estimate_running(self, step: Totals | None, seconds: float) -> int:
+        """Little's law: the seconds of work that each second held. Work shows only when it has ended."""
+        if step:
+            work = max(0.0, step.seconds - step.queued_seconds)
+            self._request_seconds = work / step.answered if step.answered else self._request_seconds
+            self._mean_running += (work - seconds * self._mean_running) / max(seconds, self._request_seconds)
+        return round(self._mean_running)
 
     def _step(self, reading: Reading) -> Totals | None:
         """What the counters have added. None if that cannot be told."""
@@ -147,7 +156,7 @@ class ServerMeter:
         return min(1e5, max(1.0, met, work / seconds if each < seconds / 4 else 0.0))
 
     def _overdue(self, reading: Reading, running: int, limits: Limits) -> int:
-        if not self._metrics.counts_requests:
+        if not self._metrics.counts_requests or self._metrics.inputs:
             return 0
         # An estimate of those running is no proof that any is late.
         running = 0 if reading.running is None else running

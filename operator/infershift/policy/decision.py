@@ -32,6 +32,7 @@ class Reason(StrEnum):
     PREPARING = "Preparing"
     BRIDGING = "Bridging"
     RELEASED = "Released"
+    OPEN_CONNECTIONS = "OpenConnections"
     NODE_DRAINING = "NodeDraining"
     REPLACING_IN_PLACE = "ReplacingInPlace"
     # Why nothing changed.

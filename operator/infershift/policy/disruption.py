@@ -1,6 +1,7 @@
 """Around drains and rollouts: surge first, bridge through CPU, and give way when there is no room."""
 
 from infershift.policy import words
+from infershift.policy.connections import must_shed_callers
 from infershift.policy.decision import Plan, Reason
 from infershift.policy.situation import Situation
 from infershift.policy.spec import TargetSpec
@@ -68,7 +69,7 @@ def plan_for(situation: Situation, target: TargetSpec, shrinks_at: float | None)
         )
         situation.record(size, size, Reason.REPLACING_IN_PLACE, message)
 
-    wanted = scale.replicas + surge
+    wanted = 0 if must_shed_callers(situation, target) else scale.replicas + surge
     return Plan(
         replicas=wanted,
         max_unavailable=0 if scale.keep_ready is None else max(1, wanted - scale.keep_ready),

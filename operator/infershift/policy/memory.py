@@ -77,6 +77,8 @@ class Scale:
     capped: tuple[str, float] | None = None
     # During a rollout without room to surge, how many replicas stay ready.
     keep_ready: int | None = None
+    # Until when it is reported that callers still use this target, which they should have left.
+    still_called_until: float = 0.0
 
 
 @dataclass(slots=True)

@@ -20,6 +20,7 @@ from infershift.routing.snapshot import Counts
 
 # How long CPU carries all the traffic before the GPU is let go.
 _PROVING_SECONDS = 30.0
+_OLD_REQUEST_SECONDS = 5.0
 # Below this rate one replica is not measured first: if it were too few, that would show.
 _SPARSE_RATE = 1 / 3
 
@@ -111,7 +112,15 @@ def _shift(situation: Situation, move: Move, source: TargetSpec, destination: Ta
     if returning or (source.allowed and not situation.spec.has_gateway):
         proof = min(_PROVING_SECONDS, situation.spec.demote_after) + traffic.lag
         queueing = returning and traffic.waiting > ready * queue_allowance(situation, destination) / 2
-        if situation.lasted("shifted") < proof or queueing:
+        shifted = situation.lasted("shifted")
+        # Open connections can keep every request from a tier, and then it has proved nothing.
+        untried = (
+            returning
+            and situation.spec.routing == "Direct"
+            and not (situation.is_measured(destination) or situation.memory.proven.answered)
+            and traffic.idle_seconds < shifted - 2 * traffic.lag - _OLD_REQUEST_SECONDS
+        )
+        if shifted < proof or queueing or untried:
             return
     message = (
         f"all new requests now go to {words.replicas(ready, destination.tier)}, "

@@ -36,6 +36,8 @@ class Traffic:
     samples: dict[str, Sequence[Sample]] = field(default_factory=dict)
     # Seconds between scrapes, where the figures come from those.
     lag: float = 0.0
+    # False until the scrapes cover the pods that there are now. The rate is then the one from before.
+    settled: bool = True
     # For a job queue: how long its oldest job has been there.
     backlog_seconds: float = 0.0
     # False if the server does not count its requests, so that the rate is unknown.

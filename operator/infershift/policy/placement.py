@@ -41,7 +41,7 @@ def consider_moving(situation: Situation) -> None:
     if not home.allowed:
         destination, _ = first_choice(situation)
         _begin(situation, destination, Why(Reason.SPEC_CHANGED, f"the spec no longer allows {home.tier}"))
-    elif traffic and traffic.complete:
+    elif traffic and traffic.complete and traffic.settled:
         verdict = judge(situation.spec, traffic)
         if verdict.reason is Reason.SERVER_ERRORS:
             situation.block(verdict.reason, f"{verdict.clause}; other hardware would not mend those")

@@ -153,13 +153,16 @@ def shrink(situation: Situation, target: TargetSpec, load: Load) -> float | None
     """Returns when spare replicas will go, if there are any."""
     scale, traffic = situation.scale(target), load.traffic
     capacity = situation.capacity(target, cautious=load.cautious)
-    rate = max(0.0, _SHRINK_MARGIN * situation.expected_rate(target, errors=2) - load.rate_elsewhere)
-    need = max(
-        1,
-        target.floor,
-        capacity.replicas_for(rate) if capacity else 0,
-        math.ceil(load.demand / (target.concurrency + queue_allowance(situation, target) / 2)),
-    )
+    # With no arrival at all, the error alone would keep replicas for slow requests.
+    expected = situation.expected_rate(target, errors=2) if traffic.rate else 0.0
+    rate = max(0.0, _SHRINK_MARGIN * expected - load.rate_elsewhere)
+    # Where the queue cannot be turned into time, none is planned for.
+    queue = queue_allowance(situation, target) / 2 if traffic.counted else 0.0
+    if situation.spec.routing == "None":
+        for_work = math.ceil(traffic.in_flight.get(target.name, 0) / target.concurrency)
+    else:
+        for_work = capacity.replicas_for(rate) if capacity else 0
+    need = max(1, target.floor, for_work, math.ceil(load.demand / (target.concurrency + queue)))
     if 2 * traffic.recent.dropped > traffic.recent.total and traffic.waiting:
         need = scale.replicas
     if scale.too_few:
@@ -169,11 +172,11 @@ def shrink(situation: Situation, target: TargetSpec, load: Load) -> float | None
             scale.too_few = None
         elif situation.now < until and traffic.rate * _SAME_LOAD > at_rate:
             need = max(need, too_few + 1)
-    if need >= scale.replicas or not traffic.complete or not scale.needs:
+    if need >= scale.replicas or not (traffic.complete and traffic.settled) or not scale.needs:
         scale.needs = ((scale.replicas, situation.now),)
         return None
 
-    wait = min(_MOST_SHRINK_WAIT, max(_LEAST_SHRINK_WAIT, situation.start_seconds(target)))
+    wait = min(_MOST_SHRINK_WAIT, max(_LEAST_SHRINK_WAIT, 2 * traffic.lag, situation.start_seconds(target)))
     larger = ((count, at) for count, at in scale.needs if count > need and situation.now - at < wait)
     scale.needs = (*larger, (need, situation.now))
     peak, needed_at = scale.needs[0]

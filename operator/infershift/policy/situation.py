@@ -47,7 +47,8 @@ class Situation:
                 scale.replicas, scale.needs = found.live, ()
 
         # A window that has just begun reads as no traffic.
-        self.rate_is_known = self.may_shrink and self.lasted("signals") >= _WARM_SECONDS
+        settled = self.traffic is not None and self.traffic.settled
+        self.rate_is_known = self.may_shrink and settled and self.lasted("signals") >= _WARM_SECONDS
 
     @property
     def home(self) -> TargetSpec:

@@ -1,5 +1,6 @@
 """The shape of a runtime's entry in the table."""
 
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -17,6 +18,8 @@ class Series:
     pattern: str = ""
     # What turns its values into seconds.
     scale: float = 1.0
+    # A label and the value that it must have as well.
+    only: tuple[str, str] | None = None
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,8 @@ class MetricSet:
     refused: Series | None = None
     # Rises with any work, for a server that does not count its requests.
     activity: Series | None = None
+    # Where `waiting` counts a request's inputs: counters of those.
+    inputs: tuple[Series, ...] = ()
     failures_are_timed: bool = False
     # It exposes nothing until its first request.
     starts_empty: bool = False
@@ -65,7 +70,10 @@ class MetricSet:
     def series(self) -> tuple[Series, ...]:
         plain = (self.waiting, self.running, self.answered, self.seconds, self.queued_seconds)
         return tuple(
-            filter(None, (*plain, self.errors, self.dropped, self.refused, self.activity, *self.others))
+            filter(
+                None,
+                (*plain, self.errors, self.dropped, self.refused, self.activity, *self.inputs, *self.others),
+            )
         )
 
     @cached_property
@@ -76,7 +84,8 @@ class MetricSet:
 
     @property
     def label_names(self) -> list[str]:
-        return sorted({*self.labels, *(series.label for series in self.series if series.label)})
+        also = (series.only[0] for series in self.series if series.only)
+        return sorted({*self.labels, *also, *(series.label for series in self.series if series.label)})
 
     @property
     def anchors(self) -> list[str]:
@@ -98,15 +107,14 @@ class Runtime:
     ready_path: str = ""
     live_path: str = ""
     shared_memory: bool = False
-    finishes_on_sigterm: bool = False
-    # An argument that makes it do so.
+    # For how long it goes on with its requests after SIGTERM, and the argument that changes that.
+    finishing_seconds: float = 0.0
     finishing_flag: str = ""
     # Set unless the author sets them. "{port}" stands for the serving port.
     env: dict[str, str] = field(default_factory=dict)
 
-    def finishes_requests(self, container: dict[str, Any]) -> bool:
-        """On SIGTERM. The flag may be one argument, two, or part of a shell command."""
-        arguments = (*(container.get("command") or ()), *(container.get("args") or ()))
-        parts = " ".join(map(str, arguments)).replace("=", " ").split()
-        seconds = parts[parts.index(self.finishing_flag) + 1 :][:1] if self.finishing_flag in parts else []
-        return self.finishes_on_sigterm or seconds not in ([], ["0"])
+    def finishes_for(self, container: dict[str, Any]) -> float:
+        """The flag may be one argument, two, or part of a shell command."""
+        arguments = " ".join(map(str, (*(container.get("command") or ()), *(container.get("args") or ()))))
+        given = self.finishing_flag and re.search(rf"{self.finishing_flag}[= ]+([0-9]{{1,9}})", arguments)
+        return float(given[1]) if given else self.finishing_seconds

@@ -5,6 +5,7 @@ from infershift.runtimes.profile import Histogram, MetricSet, Runtime, Series
 _VLLM_FINISHED = "vllm:request_success_total"
 _VLLM_BUCKETS = "--custom-histogram-buckets"
 _MICROSECONDS = 1e-6
+_NO_DEADLINE = 1e9
 
 RUNTIMES = {
     "Generic": Runtime(),
@@ -54,7 +55,8 @@ RUNTIMES = {
                     setting="--bucket-inter-token-latency",
                 ),
             ),
-            errors=Series("sglang:http_responses_total", "status_code", "5.."),
+            # Its probes are counted too, and those are GETs.
+            errors=Series("sglang:http_responses_total", "status_code", "5..", only=("method", "POST")),
             dropped=Series("sglang:num_aborted_requests_total"),
             queued_seconds=Series("sglang:queue_time_seconds_sum"),
         ),
@@ -63,7 +65,7 @@ RUNTIMES = {
         # Its /health runs a generation, which is too dear for a liveness probe.
         ready_path="/ready",
         shared_memory=True,
-        finishes_on_sigterm=True,
+        finishing_seconds=_NO_DEADLINE,
     ),
     "TGI": Runtime(
         MetricSet(
@@ -81,11 +83,13 @@ RUNTIMES = {
         ready_path="/health",
         live_path="/health",
         shared_memory=True,
-        finishes_on_sigterm=True,
+        finishing_seconds=90,
+        finishing_flag="--graceful-termination-timeout",
     ),
     "TEI": Runtime(
         MetricSet(
             waiting=Series("te_queue_size"),
+            inputs=(Series("te_embed_count"), Series("te_predict_count")),
             latency=(Histogram("te_request_duration", setting=""),),
             errors=Series("te_request_failure", "err", "inference|backend"),
             dropped=Series("te_request_failure", "err", "dropped"),
@@ -96,7 +100,7 @@ RUNTIMES = {
         port=80,
         ready_path="/health",
         live_path="/health",
-        finishes_on_sigterm=True,
+        finishing_seconds=_NO_DEADLINE,
     ),
     "LlamaCpp": Runtime(
         MetricSet(
@@ -131,7 +135,8 @@ RUNTIMES = {
         ready_path="/v2/health/ready",
         live_path="/v2/health/live",
         shared_memory=True,
-        finishes_on_sigterm=True,
+        finishing_seconds=30,
+        finishing_flag="--exit-timeout-secs",
     ),
     "Ollama": Runtime(
         port=11434,

@@ -1,5 +1,7 @@
 """Whether an existing Deployment may be scaled, and whether that is safe for its requests."""
 
+import math
+import re
 from collections.abc import Iterable
 
 from infershift import names
@@ -54,12 +56,13 @@ def drain_risk(deployment: Object, runtime: Runtime, longest: float, *, worker: 
     pod = deployment["spec"]["template"]["spec"]
     server, subject = pod["containers"][0], f"Pods of Deployment {name_of(deployment)}"
     # What a worker does on SIGTERM cannot be seen. It is part of the contract.
-    if not (worker or runtime.finishes_requests(server) or "preStop" in server.get("lifecycle", {})):
-        flag = f", or set {runtime.finishing_flag}" if runtime.finishing_flag else ""
+    covered = _hook_seconds(server) + runtime.finishes_for(server)
+    if not worker and covered < longest:
+        flag = f", or raise {runtime.finishing_flag}" if runtime.finishing_flag else ""
         return Fault(
             "NoDrain",
-            f"{subject} may drop their requests when they are scaled in. "
-            f"Give the server a preStop hook that outlasts them{flag}.",
+            f"{subject} drop their requests {covered:g}s after they are told to stop, and one may take "
+            f"{words.duration(longest)}. Give the server a preStop hook that outlasts them{flag}.",
         )
     grace = pod.get("terminationGracePeriodSeconds", _USUAL_GRACE)
     if grace < longest:
@@ -69,6 +72,18 @@ def drain_risk(deployment: Object, runtime: Runtime, longest: float, *, worker: 
             f"{words.duration(longest)}. Raise terminationGracePeriodSeconds.",
         )
     return None
+
+
+def _hook_seconds(server: Object) -> float:
+    """A hook that is more than a sleep is taken to wait for as long as it must."""
+    hook = server.get("lifecycle", {}).get("preStop")
+    if hook is None:
+        return 0.0
+    if "sleep" in hook:
+        return float(hook["sleep"].get("seconds", 0))
+    command = " ".join(hook.get("exec", {}).get("command", ()))
+    sleep = re.fullmatch(r"(\S+ -c )?\S*sleep ([0-9]{1,9})s?", command)
+    return float(sleep[2]) if sleep else math.inf
 
 
 def replicas_writer(deployment: Object) -> str | None:

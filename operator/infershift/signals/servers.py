@@ -1,5 +1,6 @@
 """Traffic as the model servers report it, from whichever source."""
 
+import itertools
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
@@ -43,6 +44,7 @@ class ServerSignals:
         self._followed: dict[str, _Followed] = {}
         self._window = Window(scraped=True)
         self._has_heard = False
+        self._instances = itertools.count()
 
     def update(
         self,
@@ -87,7 +89,8 @@ class ServerSignals:
         if known and known.server.started_at >= server.started_at:
             known.server = replace(server, started_at=known.server.started_at)
             return known
-        instance, lost = f"{server.pod}@{server.started_at}", known.meter.in_progress if known else 0
+        # A pod that comes back gets a new meter, whose totals must not be compared with the old one's.
+        instance, lost = str(next(self._instances)), known.meter.in_progress if known else 0
         return _Followed(
             server, ServerMeter(server.pod, instance, server.target, self._metrics, lost), Freshness()
         )
@@ -104,7 +107,8 @@ class ServerSignals:
 
     def _note_slots(self, followed: _Followed) -> None:
         meter, target = followed.meter, followed.server.target
-        self.slots[target] = max(self.slots.get(target, (0, False)), (meter.slots, meter.slots_are_full))
+        if meter.slots:
+            self.slots[target] = max(self.slots.get(target, (0, False)), (meter.slots, meter.slots_are_full))
 
 
 def _summary(faults: list[Fault], ready: int) -> Fault | None:

@@ -28,12 +28,15 @@ class _Gateway:
     # Arrivals a second between its last two snapshots that differed, and the seconds between them.
     rate: float = 0.0
     interval: float = 0.0
+    # Scrapes to go before that rate is its share among the pods that there are now.
+    unsettled: int = 1
 
 
 class Window:
     def __init__(self, *, scraped: bool = False) -> None:
         """A scraped snapshot stands until the next scrape, and so does the arrival rate that it showed."""
         self._scraped = scraped
+        self._sources: set[str] = set()
         self._gateways: dict[str, _Gateway] = {}
         self._began: float | None = None
         self._updated = 0.0
@@ -73,9 +76,14 @@ class Window:
             key: known for key, known in self._gateways.items() if now - known.heard_at < _FORGET_SECONDS
         }
         heard, seconds = [self._gateways[gateway] for gateway in by_gateway], now - self._updated
-        self._arrivals.add(
-            seconds * sum(known.rate for known in heard) if self._scraped else arrived, seconds
-        )
+        if self._sources and self._sources != by_gateway.keys():
+            for known in heard:
+                known.unsettled = 2
+        self._sources = set(by_gateway)
+        settled = not self._scraped or not any(known.unsettled for known in heard)
+        if settled:
+            expected = seconds * sum(known.rate for known in heard)
+            self._arrivals.add(expected if self._scraped else arrived, seconds)
         self._updated = now
         self._slide(finished.values(), samples, now)
 
@@ -100,6 +108,7 @@ class Window:
             finished=finished,
             samples=self._to_learn_from(samples, measurable),
             lag=max(known.interval for known in heard) if self._scraped else 0.0,
+            settled=settled,
         )
 
     def _news(
@@ -116,6 +125,7 @@ class Window:
         latest.rate, latest.interval = (
             (arrivals / interval, interval) if interval > 0 else (known.rate, known.interval)
         )
+        latest.unsettled = max(0, known.unsettled - (interval > 0))
         counts = {
             target: total.plus(before.counts.get(target, _NOTHING), -1)
             for target, total in snapshot.counts.items()

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from infershift.metering.rows import Fault, Row, Scrape
 from infershift.policy import words
 from infershift.sources.promql import (
+    EXCESSIVE,
+    MAX_SERIES,
     ROLE_LABEL,
     SCRAPED_AT,
     TARGET_LABELS,
@@ -63,6 +65,11 @@ class Prometheus:
             return batch.fault
         found: dict[str, Scrape | Fault] = {}
         for name, scrape in batch.scrapes.get(key, {}).items():
+            if scrape.rows and scrape.rows[0].name == EXCESSIVE:
+                found[name] = Fault(
+                    "ScrapeTooLarge", f"Pod {name} has too many series to read: over {MAX_SERIES}."
+                )
+                continue
             age = now + batch.clock_offset - scrape.at
             message = (
                 f"{subject.format(name)} latest sample in Prometheus is {words.duration(max(age, 0))} old."
@@ -110,6 +117,8 @@ def _by_pod(vector: Vector, settings: PrometheusSettings) -> dict[str, dict[str,
         target = tuple(labels.pop(label, "") for label in identity)
         if labels.get(ROLE_LABEL) == SCRAPED_AT:
             times[target] = value
+        elif labels.get(ROLE_LABEL) == EXCESSIVE:
+            rows[target] = [Row(EXCESSIVE, {}, value)]
         else:
             rows[target].append(Row(labels.pop("__name__", ""), labels, value))
     scrapes: defaultdict[str, dict[str, Scrape]] = defaultdict(dict)

@@ -15,6 +15,8 @@ from infershift.sources.settings import PrometheusSettings, QueueSource
 # Marks the rows that we compute.
 ROLE_LABEL = "infershift_role"
 SCRAPED_AT = "scraped_at"
+EXCESSIVE = "excessive"
+MAX_SERIES = 600
 # A pod may be scraped by two jobs, which must not be added up.
 TARGET_LABELS = ("job", "instance")
 
@@ -42,7 +44,10 @@ def pod_query(interests: Iterable[PodInterest], settings: PrometheusSettings) ->
             f"{settings.pod_label}=~{_any_of(prefixes, '.*')}"
         )
         labels = ", ".join(("__name__", target, "le", *metrics.label_names))
-        terms.append(f"sum by ({labels}) ({{__name__=~{_any_of(metrics.names)}, {where}}})")
+        sums = f"sum by ({labels}) ({{__name__=~{_any_of(metrics.names)}, {where}}})"
+        # One team's pod must not make the answer too large for everyone.
+        excessive = f"(count by ({target}) ({sums}) > {MAX_SERIES})"
+        terms += [f"({sums} unless on ({target}) {excessive})", _marked(excessive, EXCESSIVE)]
         times = [f"timestamp({{__name__={_quoted(name)}, {where}}})" for name in metrics.anchors]
         if metrics.starts_empty:
             # Only a scrape that worked and found nothing tells an unused server from a lost one.

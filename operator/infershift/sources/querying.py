@@ -13,7 +13,7 @@ from requests.auth import HTTPBasicAuth
 from infershift.metering.rows import Fault
 from infershift.sources.settings import PrometheusSettings
 
-MAX_BYTES = 64 * 2**20
+MAX_BYTES = 24 * 2**20
 
 
 @dataclass(frozen=True)

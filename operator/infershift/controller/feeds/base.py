@@ -29,8 +29,8 @@ class Scene:
     replicas: dict[str, Replicas]
     # Targets whose pods all match the spec.
     measurable: Collection[str]
-    # Some tier's speed is known, so requests have come before.
-    has_served: bool
+    # Services of others that select an existing Deployment's pods.
+    other_services: Collection[str] = ()
 
 
 class Feed(Protocol):

@@ -53,9 +53,9 @@ class GatewayFeed:
         traffic = self._window.update(
             report.snapshots, scene.measurable, time.monotonic(), complete=report.complete
         )
-        bypass = self._bypass(traffic, scene) if traffic else None
-        if traffic and bypass:
-            traffic = replace(traffic, complete=False)
+        bypass = None
+        if traffic and self._servers:
+            traffic, bypass = self._with_other_callers(traffic, self._servers, scene)
         return Heard(traffic, report.fault or bypass, report.busy)
 
     def _query(self, pods: list[str]) -> dict[str, Snapshot | Fault]:
@@ -67,14 +67,26 @@ class GatewayFeed:
             return dict.fromkeys(pods, scrapes)
         return self._series.answers(pods, scrapes or {}, time.monotonic())
 
-    def _bypass(self, traffic: Traffic, scene: Scene) -> Fault | None:
-        if self._servers is None:
-            return None
-        own = self._servers.hear(scene).traffic if sees_load(self._workload.runtime.metrics) else None
-        remedy = f"Send callers to Service {self._workload.service_name}, or use `routing: Direct`."
+    def _with_other_callers(
+        self, traffic: Traffic, servers: ServerFeed, scene: Scene
+    ) -> tuple[Traffic, Fault | None]:
+        """The gateway's figures are complete only if it is known that nobody goes around it."""
+        workload, doubted = self._workload, replace(traffic, complete=False)
+        if not any(scene.replicas[target].ready for target in workload.references):
+            return traffic, None
+        if not sees_load(workload.runtime.metrics):
+            message = (
+                f"Service {', '.join(scene.other_services)} also selects the pods, and with no runtime "
+                f"its callers cannot be seen. Send them to Service {workload.service_name}, and delete it."
+            )
+            return (doubted, Fault("GatewayBypassed", message)) if scene.other_services else (traffic, None)
+        heard = servers.hear(scene)
+        own = heard.traffic
         if own and is_bypassed(traffic, own):
-            return Fault("GatewayBypassed", f"The pods get requests that the gateway does not see. {remedy}")
-        used = scene.has_served or any(snapshot.arrivals for snapshot in self._report.snapshots.values())
-        if not used and not (own and own.complete):
-            return Fault("GatewayUnused", f"No request has come through the gateway yet. {remedy}")
-        return None
+            message = (
+                "The pods get requests that the gateway does not see. "
+                f"Send callers to Service {workload.service_name}, or use `routing: Direct`."
+            )
+            both = replace(doubted, rate=max(traffic.rate, own.rate), demand=max(traffic.demand, own.demand))
+            return both, Fault("GatewayBypassed", message)
+        return (traffic, None) if own and own.complete else (doubted, heard.fault)

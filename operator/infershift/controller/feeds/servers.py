@@ -28,6 +28,11 @@ _SHARED_NETWORK = Fault(
 class ServerFeed:
     def __init__(self, context: Context, workload: Workload) -> None:
         self._workload, self._metrics = workload, workload.runtime.metrics
+        # Histograms are most of a scrape, so those that no limit needs are not read.
+        if workload.limits.first_token is None:
+            self._metrics = replace(self._metrics, first_token=())
+        if workload.limits.per_token is None:
+            self._metrics = replace(self._metrics, per_token=())
         self._prometheus = context.prometheus
         self._scraper = PodScraper(context.pod_session) if workload.spec.signals.source == "Pods" else None
         settings = None if self._scraper or not self._prometheus else self._prometheus.settings
