@@ -9,7 +9,7 @@ import yaml
 
 from e2e.harness import tools
 from e2e.harness.processes import run
-from infershift.api.crd import custom_resource_definition
+from infershift.api.crd import custom_resource_definitions
 
 ROOT = Path(__file__).parent.parent
 CHART = ROOT / "charts/infershift"
@@ -31,13 +31,15 @@ class _Dumper(yaml.SafeDumper):
 
 def generated_files() -> Iterator[tuple[Path, str]]:
     """In order: the plain install is rendered from the chart as it then stands."""
-    definition = custom_resource_definition()
-    crd = yaml.dump(definition, Dumper=_Dumper, sort_keys=False, width=110)
-    yield ROOT / "crds" / f"{definition['metadata']['name']}.yaml", HEADER + crd
-    templated = crd.replace("metadata:\n", _CRD_TEMPLATE_METADATA, 1)
+    templated = []
+    for definition in custom_resource_definitions():
+        crd = yaml.dump(definition, Dumper=_Dumper, sort_keys=False, width=110)
+        yield ROOT / "crds" / f"{definition['metadata']['name']}.yaml", HEADER + crd
+        templated.append(crd.replace("metadata:\n", _CRD_TEMPLATE_METADATA, 1))
+    documents = "---\n".join(templated)
     yield (
         CHART / "templates/crd.yaml",
-        f"{{{{- if .Values.crds.enabled }}}}\n{HEADER}{templated}{{{{- end }}}}\n",
+        f"{{{{- if .Values.crds.enabled }}}}\n{HEADER}{documents}{{{{- end }}}}\n",
     )
 
     labels = {"pod-security.kubernetes.io/enforce": "restricted"}

@@ -12,6 +12,10 @@ imagePullSecrets: []
 # apart from reading nodes.
 watchNamespaces: []
 
+# Give no GPU to a workload without a GPUPool. Otherwise, until a pool offers nvidia.com/gpu, a GPU tier
+# simply asks for that resource.
+requireGPUPool: false
+
 crds:
   # Install and upgrade the CustomResourceDefinition with the release.
   enabled: true

@@ -68,11 +68,11 @@ class Cluster(KubeAccess, ABC):
                 marker.parent.mkdir(exist_ok=True)
                 marker.touch()
 
-    def set_gpus(self, count: int) -> None:
+    def set_gpus(self, count: int, resource: str = GPU_RESOURCE, node: str = gpu_node) -> None:
         """Sets how many GPUs the scheduler may hand out. Running pods keep theirs."""
-        gpus = {GPU_RESOURCE: str(count)}
+        gpus = {resource: str(count)}
         patch = json.dumps({"status": {"capacity": gpus, "allocatable": gpus}})
-        self.kubectl("patch", "node", self.gpu_node, "--subresource=status", "--patch", patch)
+        self.kubectl("patch", "node", node, "--subresource=status", "--patch", patch)
 
     def _prepare_nodes(self) -> None:
         wait_until(lambda: self.kubectl("get", "node", *self.nodes), "the nodes to register")
@@ -92,6 +92,10 @@ class Cluster(KubeAccess, ABC):
             launcher = self.launchers / program
             launcher.write_text(f'#!/bin/sh\nexec {shlex.join(self.command(program))} "$@"\n')
             launcher.chmod(0o755)
+
+    @abstractmethod
+    def set_reachable(self, node: str, reachable: bool) -> None:
+        """Cuts a node off without warning, as when a spot node is taken away, or brings it back."""
 
     @abstractmethod
     def _start(self) -> None:

@@ -13,6 +13,10 @@ class KindCluster(Cluster):
     def __init__(self) -> None:
         super().__init__(cache.root() / "kind", Docker())
 
+    def set_reachable(self, node: str, reachable: bool) -> None:
+        number = self.nodes.index(node) + 1
+        run("docker", "unpause" if reachable else "pause", f"{NAME}-worker{number if number > 1 else ''}")
+
     def _start(self) -> None:
         # The name is fixed, and the folder that recorded an earlier cluster may have been deleted.
         self._kind("delete", "cluster")

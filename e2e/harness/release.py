@@ -33,4 +33,9 @@ def install_chart(kube: KubeAccess, image: str, *options: str) -> None:
         *("--set", f"image.repository={repository}", "--set-string", f"image.tag={tag}"),
         *options,
     )
-    kube.kubectl("wait", "--for=condition=Established", "crd/inferenceworkloads.infershift.dev")
+    kube.kubectl(
+        "wait",
+        "--for=condition=Established",
+        "crd/inferenceworkloads.infershift.dev",
+        "crd/gpupools.infershift.dev",
+    )

@@ -5,6 +5,8 @@ VERSION = "v1alpha1"
 API_VERSION = f"{GROUP}/{VERSION}"
 KIND = "InferenceWorkload"
 PLURAL = "inferenceworkloads"
+POOL_KIND = "GPUPool"
+POOL_PLURAL = "gpupools"
 
 WORKLOAD_LABEL = f"{GROUP}/workload"
 # A target's name on model pods, and GATEWAY on gateway pods.
@@ -15,8 +17,11 @@ PORT_ANNOTATION = f"{GROUP}/port"
 METRICS_PORT_ANNOTATION = f"{GROUP}/metrics-port"
 # Hands a Deployment's replica count to the workload that it names.
 OPT_IN_LABEL = f"{GROUP}/scaled-by"
+# Holds a pod back until its pool has granted it a GPU.
+POOL_GATE = f"{GROUP}/pool"
 
 CPU = "cpu"
+# The GPU target where there is no GPUPool.
 GPU = "gpu-default"
 GATEWAY = "gateway"
 
@@ -27,3 +32,11 @@ GATEWAY_PEER_PORT = 8081
 GATEWAY_ADMIN_PORT = 8082
 DRAIN_PORT = 19099
 DRAIN_CONTAINER = "infershift-drain"
+
+
+def target_of(pool: str) -> str:
+    return f"gpu-{pool}"
+
+
+def pool_of(target: str) -> str:
+    return target.removeprefix("gpu-")

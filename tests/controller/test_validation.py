@@ -4,13 +4,14 @@ import yaml
 from e2e.harness.cache import CHECKOUT
 from e2e.harness.processes import CommandError
 from e2e.harness.workload import Workload as Handle
-from infershift.api.crd import custom_resource_definition
+from infershift.api.crd import custom_resource_definitions
 from infershift.api.spec import WorkloadSpec
 from infershift.api.workload import Workload
 from infershift.controller.translate import policy_spec
 from tests.controller.support import SERVER, server, spec
 
 GPU_LIMIT = {"limits": {"nvidia.com/gpu": 1}}
+WINDOW = {"name": "s", "start": "0 8 * * *", "end": "0 18 * * *"}
 REFERENCE = {"deploymentRef": {"name": "vllm"}}
 WORKERS = {"routing": "None", "signals": {"queue": "jobs"}}
 TWO_PORTS = server(ports=[{"containerPort": 9090}])
@@ -59,6 +60,12 @@ def handle(plane):
         (spec(port=8080, template=server(ports=[{"containerPort": 19099}])), "containerPort: .*drain"),
         (spec(template={"spec": {"securityContext": "none"}}), "spec.template.spec.securityContext"),
         (spec(service={"name": "Not_A_Name"}), "spec.service.name"),
+        (spec(schedules=[WINDOW]), r"spec.schedules\[0\]: .*give placement"),
+        (spec(schedules=[WINDOW | {"minReplicas": 1, "end": "6pm"}]), "end: .*five cron fields"),
+        (spec(gpu=None, schedules=[WINDOW | {"placement": "GPU"}]), "spec.schedules: .*does not have"),
+        (spec(schedules=[WINDOW | {"finishBacklog": True}]), "spec.schedules: .*routing: None"),
+        (spec(gpu={"pools": [{"name": "a"}, {"name": "a"}]}), "spec.gpu.pools.*Duplicate"),
+        (spec(gpu=REFERENCE | {"pools": [{"name": "a"}]}), "spec.gpu.pools: .*own nodes"),
         (spec(runtime="vllm"), "spec.runtime: .*vLLM"),
         (spec(routing="None"), "spec.signals.queue: .*queueSources"),
         (spec(signals={"queue": "jobs"}), "spec.signals.queue: .*routing: None"),
@@ -114,6 +121,7 @@ def test_the_api_server_and_the_operator_read_a_good_spec_alike(workload, good):
 )
 def test_the_examples_are_accepted_and_can_be_rendered(workload, path):
     assert "created" in workload.kubectl("apply", "--filename", str(path))
+    workload.kubectl("delete", "gpupools", "--all")
     for found in workload.get("iw")["items"]:
         parsed = Workload.parse(found)
         assert policy_spec(parsed).targets.keys() == parsed.tiers.keys()
@@ -132,10 +140,6 @@ def test_every_field_is_explained(plane):
                 yield f"{path}.{name}"
             yield from undescribed(field, f"{path}.{name}")
 
-    assert (
-        list(
-            undescribed(custom_resource_definition()["spec"]["versions"][0]["schema"]["openAPIV3Schema"], "")
-        )
-        == []
-    )
+    for definition in custom_resource_definitions():
+        assert list(undescribed(definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"], "")) == []
     assert "before a move to GPU" in plane.kubectl("explain", "iw.spec.placement.promoteAfter")

@@ -26,7 +26,8 @@ def spec_of(*targets, limit=10.0, **fields):
 
 def simulate(spec, phases, seed=1, **hardware):
     """`phases` are (seconds, requests a second). Keywords change the hardware, as gpu={"available": 0}."""
-    changed = {name: replace(usual, **hardware.get(name, {})) for name, usual in HARDWARE.items()}
+    usual = HARDWARE | {name: HARDWARE["gpu"] for name in spec.targets if name not in HARDWARE}
+    changed = {name: replace(each, **hardware.get(name, {})) for name, each in usual.items()}
     return Simulation(spec, changed, poisson(phases, seed))
 
 

@@ -60,6 +60,10 @@ spec:
       type: number
       jsonPath: .status.observed.requestsPerSecond
       priority: 1
+    - name: Cost/h
+      type: number
+      jsonPath: .status.cost.perHour
+      priority: 1
     - name: Move
       type: string
       jsonPath: .status.move.step
@@ -561,18 +565,6 @@ spec:
                 description: The Service that callers use, whatever the placement.
               cpu:
                 properties:
-                  deploymentRef:
-                    properties:
-                      name:
-                        description: The Deployment's name, in the workload's namespace.
-                        maxLength: 253
-                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
-                        type: string
-                    required:
-                    - name
-                    type: object
-                    description: An existing Deployment to scale, in place of a new one. Unless placement.mode is
-                      Recommend, it needs the label infershift.dev/scaled-by with this workload's name.
                   image:
                     minLength: 1
                     type: string
@@ -972,13 +964,6 @@ spec:
                       Maps merge; containers, env, volumes, mounts and ports merge by name, path or number; other
                       lists replace.
                     x-kubernetes-preserve-unknown-fields: true
-                  minReplicas:
-                    maximum: 1000
-                    minimum: 0
-                    type: integer
-                    description: Replicas kept at all times, also while idle and while the other tier serves. Unset,
-                      it is 0, or 1 for an existing Deployment. For others it is ignored while placement.mode names
-                      the other tier.
                   maxReplicas:
                     maximum: 1000
                     minimum: 1
@@ -1002,8 +987,27 @@ spec:
                     maximum: 100000
                     minimum: 0
                     type: number
-                    description: The price of one replica, for comparing tiers. Unset, it is 0.04 for each requested
-                      core on CPU and 0.70 for each GPU.
+                    description: The price of one replica, for comparing tiers. Unset, it is the pool's, or else
+                      a list price; the status says which.
+                  deploymentRef:
+                    properties:
+                      name:
+                        description: The Deployment's name, in the workload's namespace.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                    description: An existing Deployment to scale, in place of a new one. Unless placement.mode is
+                      Recommend, it needs the label infershift.dev/scaled-by with this workload's name.
+                  minReplicas:
+                    maximum: 1000
+                    minimum: 0
+                    type: integer
+                    description: Replicas kept at all times, also while idle and while the other tier serves. Unset,
+                      it is 0, or 1 for an existing Deployment. For others it is ignored while placement.mode names
+                      the other tier.
                   startTimeout:
                     default: 15m
                     description: How long a replica may take to become ready. After that it no longer counts as
@@ -1028,18 +1032,6 @@ spec:
                 description: The CPU tier, which exists only if this key does. Its pods cannot see a GPU.
               gpu:
                 properties:
-                  deploymentRef:
-                    properties:
-                      name:
-                        description: The Deployment's name, in the workload's namespace.
-                        maxLength: 253
-                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
-                        type: string
-                    required:
-                    - name
-                    type: object
-                    description: An existing Deployment to scale, in place of a new one. Unless placement.mode is
-                      Recommend, it needs the label infershift.dev/scaled-by with this workload's name.
                   image:
                     minLength: 1
                     type: string
@@ -1377,13 +1369,6 @@ spec:
                       Maps merge; containers, env, volumes, mounts and ports merge by name, path or number; other
                       lists replace.
                     x-kubernetes-preserve-unknown-fields: true
-                  minReplicas:
-                    maximum: 1000
-                    minimum: 0
-                    type: integer
-                    description: Replicas kept at all times, also while idle and while the other tier serves. Unset,
-                      it is 0, or 1 for an existing Deployment. For others it is ignored while placement.mode names
-                      the other tier.
                   maxReplicas:
                     maximum: 1000
                     minimum: 1
@@ -1407,8 +1392,27 @@ spec:
                     maximum: 100000
                     minimum: 0
                     type: number
-                    description: The price of one replica, for comparing tiers. Unset, it is 0.04 for each requested
-                      core on CPU and 0.70 for each GPU.
+                    description: The price of one replica, for comparing tiers. Unset, it is the pool's, or else
+                      a list price; the status says which.
+                  deploymentRef:
+                    properties:
+                      name:
+                        description: The Deployment's name, in the workload's namespace.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                    description: An existing Deployment to scale, in place of a new one. Unless placement.mode is
+                      Recommend, it needs the label infershift.dev/scaled-by with this workload's name.
+                  minReplicas:
+                    maximum: 1000
+                    minimum: 0
+                    type: integer
+                    description: Replicas kept at all times, also while idle and while the other tier serves. Unset,
+                      it is 0, or 1 for an existing Deployment. For others it is ignored while placement.mode names
+                      the other tier.
                   startTimeout:
                     default: 15m
                     description: How long a replica may take to become ready. After that it no longer counts as
@@ -1425,6 +1429,401 @@ spec:
                     maximum: 16
                     minimum: 1
                     type: integer
+                  pools:
+                    description: The GPUPools that it may use, each with overrides for this tier. Unset, every pool
+                      that offers nvidia.com/gpu to this namespace and is not spot.
+                    items:
+                      properties:
+                        image:
+                          minLength: 1
+                          type: string
+                          description: Replaces the server's image.
+                        args:
+                          items:
+                            type: string
+                          maxItems: 256
+                          type: array
+                          description: Replaces the server's arguments.
+                        env:
+                          description: Merged by name into the server's environment.
+                          items:
+                            properties:
+                              name:
+                                description: The variable's name.
+                                minLength: 1
+                                type: string
+                              value:
+                                type: string
+                                description: Its value. `valueFrom` works as in any pod.
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          maxItems: 256
+                          type: array
+                        resources:
+                          properties:
+                            requests:
+                              properties:
+                                cpu:
+                                  minimum: 0
+                                  pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  description: Cores, such as 2, 0.5 or 500m.
+                                memory:
+                                  minimum: 0
+                                  pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  description: Bytes, such as 512Mi or 2Gi.
+                                nvidia.com/gpu:
+                                  x-kubernetes-int-or-string: true
+                                  description: Set from spec.gpu.count. If given, it must equal that.
+                              type: object
+                              description: What the scheduler reserves.
+                              x-kubernetes-preserve-unknown-fields: true
+                            limits:
+                              properties:
+                                cpu:
+                                  minimum: 0
+                                  pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  description: Cores, such as 2, 0.5 or 500m.
+                                memory:
+                                  minimum: 0
+                                  pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  description: Bytes, such as 512Mi or 2Gi.
+                                nvidia.com/gpu:
+                                  x-kubernetes-int-or-string: true
+                                  description: Set from spec.gpu.count. If given, it must equal that.
+                              type: object
+                              description: The most that may be used.
+                              x-kubernetes-preserve-unknown-fields: true
+                          type: object
+                          description: Merged by key into the server's resources.
+                          x-kubernetes-preserve-unknown-fields: true
+                        template:
+                          properties:
+                            metadata:
+                              properties:
+                                labels:
+                                  additionalProperties:
+                                    type: string
+                                  description: Labels for the pods.
+                                  maxProperties: 64
+                                  type: object
+                                annotations:
+                                  additionalProperties:
+                                    type: string
+                                  description: Annotations for the pods.
+                                  maxProperties: 64
+                                  type: object
+                              type: object
+                              description: The pods' labels and annotations.
+                              x-kubernetes-preserve-unknown-fields: true
+                            spec:
+                              properties:
+                                containers:
+                                  description: The pod's containers, with every field that a pod allows.
+                                  items:
+                                    properties:
+                                      name:
+                                        description: The container's name. Patches find a container by it.
+                                        maxLength: 63
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                        type: string
+                                        x-kubernetes-validations:
+                                        - message: this name belongs to the drain sidecar
+                                          rule: self != 'infershift-drain'
+                                      image:
+                                        minLength: 1
+                                        type: string
+                                        description: The container's image.
+                                      env:
+                                        description: Its environment.
+                                        items:
+                                          properties:
+                                            name:
+                                              description: The variable's name.
+                                              minLength: 1
+                                              type: string
+                                            value:
+                                              type: string
+                                              description: Its value. `valueFrom` works as in any pod.
+                                          required:
+                                          - name
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        type: array
+                                      ports:
+                                        description: The ports that it listens on.
+                                        items:
+                                          properties:
+                                            containerPort:
+                                              description: The port's number.
+                                              maximum: 65535
+                                              minimum: 1
+                                              type: integer
+                                              x-kubernetes-validations:
+                                              - message: this port belongs to the drain sidecar
+                                                rule: self != 19099
+                                            protocol:
+                                              enum:
+                                              - TCP
+                                              - UDP
+                                              - SCTP
+                                              type: string
+                                              description: Unset, it is TCP.
+                                          required:
+                                          - containerPort
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        maxItems: 32
+                                        type: array
+                                      resources:
+                                        properties:
+                                          requests:
+                                            properties:
+                                              cpu:
+                                                minimum: 0
+                                                pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                                x-kubernetes-preserve-unknown-fields: true
+                                                description: Cores, such as 2, 0.5 or 500m.
+                                              memory:
+                                                minimum: 0
+                                                pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                                x-kubernetes-preserve-unknown-fields: true
+                                                description: Bytes, such as 512Mi or 2Gi.
+                                              nvidia.com/gpu:
+                                                x-kubernetes-int-or-string: true
+                                                description: Set from spec.gpu.count. If given, it must equal that.
+                                            type: object
+                                            description: What the scheduler reserves.
+                                            x-kubernetes-preserve-unknown-fields: true
+                                          limits:
+                                            properties:
+                                              cpu:
+                                                minimum: 0
+                                                pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                                x-kubernetes-preserve-unknown-fields: true
+                                                description: Cores, such as 2, 0.5 or 500m.
+                                              memory:
+                                                minimum: 0
+                                                pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                                x-kubernetes-preserve-unknown-fields: true
+                                                description: Bytes, such as 512Mi or 2Gi.
+                                              nvidia.com/gpu:
+                                                x-kubernetes-int-or-string: true
+                                                description: Set from spec.gpu.count. If given, it must equal that.
+                                            type: object
+                                            description: The most that may be used.
+                                            x-kubernetes-preserve-unknown-fields: true
+                                        type: object
+                                        description: Its CPU, memory and other resources.
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      lifecycle:
+                                        properties:
+                                          preStop:
+                                            type: object
+                                            description: Refused on the server, whose hook infershift sets to drain
+                                              it.
+                                            x-kubernetes-preserve-unknown-fields: true
+                                        type: object
+                                        description: Its hooks.
+                                        x-kubernetes-preserve-unknown-fields: true
+                                    required:
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  maxItems: 16
+                                  type: array
+                                initContainers:
+                                  description: The pod's init containers and native sidecars.
+                                  items:
+                                    properties:
+                                      name:
+                                        description: The container's name. Patches find a container by it.
+                                        maxLength: 63
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                        type: string
+                                        x-kubernetes-validations:
+                                        - message: this name belongs to the drain sidecar
+                                          rule: self != 'infershift-drain'
+                                      image:
+                                        minLength: 1
+                                        type: string
+                                        description: The container's image.
+                                      env:
+                                        description: Its environment.
+                                        items:
+                                          properties:
+                                            name:
+                                              description: The variable's name.
+                                              minLength: 1
+                                              type: string
+                                            value:
+                                              type: string
+                                              description: Its value. `valueFrom` works as in any pod.
+                                          required:
+                                          - name
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        type: array
+                                      ports:
+                                        description: The ports that it listens on.
+                                        items:
+                                          properties:
+                                            containerPort:
+                                              description: The port's number.
+                                              maximum: 65535
+                                              minimum: 1
+                                              type: integer
+                                              x-kubernetes-validations:
+                                              - message: this port belongs to the drain sidecar
+                                                rule: self != 19099
+                                            protocol:
+                                              enum:
+                                              - TCP
+                                              - UDP
+                                              - SCTP
+                                              type: string
+                                              description: Unset, it is TCP.
+                                          required:
+                                          - containerPort
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        maxItems: 32
+                                        type: array
+                                      resources:
+                                        properties:
+                                          requests:
+                                            properties:
+                                              cpu:
+                                                minimum: 0
+                                                pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                                x-kubernetes-preserve-unknown-fields: true
+                                                description: Cores, such as 2, 0.5 or 500m.
+                                              memory:
+                                                minimum: 0
+                                                pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                                x-kubernetes-preserve-unknown-fields: true
+                                                description: Bytes, such as 512Mi or 2Gi.
+                                              nvidia.com/gpu:
+                                                x-kubernetes-int-or-string: true
+                                                description: Set from spec.gpu.count. If given, it must equal that.
+                                            type: object
+                                            description: What the scheduler reserves.
+                                            x-kubernetes-preserve-unknown-fields: true
+                                          limits:
+                                            properties:
+                                              cpu:
+                                                minimum: 0
+                                                pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                                x-kubernetes-preserve-unknown-fields: true
+                                                description: Cores, such as 2, 0.5 or 500m.
+                                              memory:
+                                                minimum: 0
+                                                pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                                x-kubernetes-preserve-unknown-fields: true
+                                                description: Bytes, such as 512Mi or 2Gi.
+                                              nvidia.com/gpu:
+                                                x-kubernetes-int-or-string: true
+                                                description: Set from spec.gpu.count. If given, it must equal that.
+                                            type: object
+                                            description: The most that may be used.
+                                            x-kubernetes-preserve-unknown-fields: true
+                                        type: object
+                                        description: Its CPU, memory and other resources.
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      lifecycle:
+                                        properties:
+                                          preStop:
+                                            type: object
+                                            description: Refused on the server, whose hook infershift sets to drain
+                                              it.
+                                            x-kubernetes-preserve-unknown-fields: true
+                                        type: object
+                                        description: Its hooks.
+                                        x-kubernetes-preserve-unknown-fields: true
+                                    required:
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  maxItems: 16
+                                  type: array
+                                securityContext:
+                                  type: object
+                                  description: The pod's security settings, which infershift leaves as they are.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                tolerations:
+                                  description: Taints that the pod tolerates. GPU pods also get nvidia.com/gpu.
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type: array
+                                terminationGracePeriodSeconds:
+                                  minimum: 0
+                                  type: integer
+                                  description: For model pods, it is raised if need be to cover admission.requestTimeout.
+                              type: object
+                              description: A pod spec. Fields that are not listed here pass through unchanged.
+                              x-kubernetes-preserve-unknown-fields: true
+                          type: object
+                          description: A patch to spec.template for anything else, such as volumes, affinity or
+                            probes. Maps merge; containers, env, volumes, mounts and ports merge by name, path or
+                            number; other lists replace.
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxReplicas:
+                          maximum: 1000
+                          minimum: 1
+                          type: integer
+                          description: The most replicas to scale to. A rollout or a drain may surge past it. Unset,
+                            it is 10 on CPU and 4 on GPU, or more if an existing Deployment has been allowed more.
+                        concurrency:
+                          maximum: 4096
+                          minimum: 1
+                          type: integer
+                          description: Requests that one replica works on at once. Match the server's own slots
+                            or batch size. Unset, the gateway sends 4 on CPU and 32 on GPU; without a gateway it
+                            is read from the server, and is 1 for a queue's worker.
+                        targetQueueDepth:
+                          maximum: 100000
+                          minimum: 0
+                          type: integer
+                          description: Waiting requests allowed for each replica before more are added. Unset, it
+                            is as many as a replica can finish within the latency limit.
+                        costPerHour:
+                          maximum: 100000
+                          minimum: 0
+                          type: number
+                          description: The price of one replica, for comparing tiers. Unset, it is the pool's, or
+                            else a list price; the status says which.
+                        name:
+                          description: The GPUPool's name.
+                          maxLength: 18
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        count:
+                          maximum: 16
+                          minimum: 1
+                          type: integer
+                          description: GPUs for each replica in this pool.
+                        startTimeout:
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration from 1ms to 168h, such as 500ms, 10s or 1m30s
+                            rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$') && duration(self)
+                              >= duration('1ms') && duration(self) <= duration('168h')
+                          description: How long a replica may take to become ready in this pool.
+                      required:
+                      - name
+                      type: object
+                    maxItems: 8
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
                 type: object
                 x-kubernetes-validations:
                 - fieldPath: .minReplicas
@@ -1440,8 +1839,11 @@ spec:
                   message: must equal the nvidia.com/gpu limit in resources; that limit can be left out
                   rule: '!has(self.resources) || !has(self.resources.limits) || !has(self.resources.limits.nvidia__dot__com__slash__gpu)
                     || int(self.resources.limits.nvidia__dot__com__slash__gpu) == self.count'
-                description: The GPU tier, which exists only if this key does. Its pods ask for nvidia.com/gpu and
-                  tolerate the taint of that name.
+                - fieldPath: .pools
+                  message: an existing Deployment has its own nodes
+                  rule: '!has(self.deploymentRef) || !has(self.pools)'
+                description: The GPU tier, which exists only if this key does. It runs in a GPUPool. Where there
+                  is none, its pods ask for nvidia.com/gpu and tolerate the taint of that name.
               placement:
                 properties:
                   mode:
@@ -1472,6 +1874,13 @@ spec:
                     - message: must be a duration from 1ms to 168h, such as 500ms, 10s or 1m30s
                       rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$') && duration(self) >= duration('1ms')
                         && duration(self) <= duration('168h')
+                  priority:
+                    default: 0
+                    description: 'Who gets the GPUs of a pool at its cap: workloads that CPU cannot serve, then
+                      the higher priority.'
+                    maximum: 1000
+                    minimum: -1000
+                    type: integer
                   idleAfter:
                     maxLength: 32
                     type: string
@@ -1485,6 +1894,69 @@ spec:
                 type: object
                 default: {}
                 description: When the workload moves between tiers and goes to zero.
+              schedules:
+                description: Windows of time that pin a tier, raise the minimum or set a backlog's deadline. Where
+                  they overlap, the first pin and the highest minimum apply.
+                items:
+                  properties:
+                    name:
+                      description: Names the window in decisions.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    start:
+                      description: When the window opens. Replicas start early enough to be ready by then.
+                      maxLength: 128
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be five cron fields, such as '0 8 * * mon-fri'
+                        rule: self.matches('^ *[-0-9A-Za-z*/,#]+( +[-0-9A-Za-z*/,#]+){4} *$')
+                    end:
+                      description: When it closes.
+                      maxLength: 128
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be five cron fields, such as '0 8 * * mon-fri'
+                        rule: self.matches('^ *[-0-9A-Za-z*/,#]+( +[-0-9A-Za-z*/,#]+){4} *$')
+                    timeZone:
+                      default: UTC
+                      description: Such as Europe/Berlin. A time that the clocks skip counts as the moment after,
+                        and one that they repeat counts once.
+                      maxLength: 64
+                      type: string
+                    placement:
+                      enum:
+                      - CPU
+                      - GPU
+                      type: string
+                      description: Pins the tier, unless placement.mode does.
+                    minReplicas:
+                      maximum: 1000
+                      minimum: 0
+                      type: integer
+                      description: The least replicas on the tier that serves, within its maxReplicas. Unset, it
+                        is 1 for a window that pins a tier, unless routing is None.
+                    finishBacklog:
+                      default: false
+                      description: 'With `routing: None`: add workers so that the queue is empty when the window
+                        closes.'
+                      type: boolean
+                  required:
+                  - name
+                  - start
+                  - end
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give placement, minReplicas or finishBacklog
+                    rule: has(self.placement) || has(self.minReplicas) || self.finishBacklog
+                  - fieldPath: .end
+                    message: must differ from start
+                    rule: self.start != self.end
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               gateway:
                 properties:
                   replicas:
@@ -1888,6 +2360,13 @@ spec:
               message: 'with `routing: Direct` nothing could hold a request or wake the workload; use `routing:
                 Gateway`'
               rule: self.routing != 'Direct' || !has(self.placement.idleAfter) || self.placement.idleAfter == 'Never'
+            - fieldPath: .schedules
+              message: a schedule pins a tier that the spec does not have
+              rule: '!has(self.schedules) || self.schedules.all(each, !has(each.placement) || (each.placement ==
+                ''CPU'' ? has(self.cpu) : has(self.gpu)))'
+            - fieldPath: .schedules
+              message: 'finishBacklog is for a job queue, and needs `routing: None`'
+              rule: '!has(self.schedules) || self.routing == ''None'' || self.schedules.all(each, !each.finishBacklog)'
             description: What to run, and the promise to keep.
           status:
             properties:
@@ -1970,6 +2449,49 @@ spec:
                 - inFlight
                 type: object
                 description: Recent traffic. Absent while it is unknown.
+              cost:
+                properties:
+                  perHour:
+                    description: What its replicas and gateways cost now, with nodes that are empty and still billed.
+                    type: number
+                  perThousandRequests:
+                    type: number
+                    description: That, at the present rate of requests or jobs.
+                  baselinePerHour:
+                    description: What the baseline would cost now.
+                    type: number
+                  baseline:
+                    description: What the saving is measured against.
+                    type: string
+                  savingPerHour:
+                    description: The difference.
+                    type: number
+                  spent:
+                    description: The cost, added up while the operator was running.
+                    type: number
+                  saved:
+                    description: The saving, added up likewise.
+                    type: number
+                  since:
+                    description: When those two began.
+                    format: date-time
+                    type: string
+                  prices:
+                    additionalProperties:
+                      type: string
+                    description: Where each target's price comes from.
+                    type: object
+                required:
+                - perHour
+                - baselinePerHour
+                - baseline
+                - savingPerHour
+                - spent
+                - saved
+                - since
+                - prices
+                type: object
+                description: What it costs, and saves against an always-on GPU.
               recommendation:
                 properties:
                   placement:
@@ -2034,7 +2556,7 @@ spec:
                 items:
                   properties:
                     name:
-                      description: '`cpu` or `gpu-default`.'
+                      description: '`cpu`, or `gpu-` and a pool''s name.'
                       type: string
                     replicas:
                       description: Replicas asked for.
@@ -2046,6 +2568,9 @@ spec:
                       type: string
                       description: When spare replicas go, if the load stays as it is.
                       format: date-time
+                    waitingFor:
+                      type: string
+                      description: 'What its next replica waits for: Loading, or a reason of the Blocked condition.'
                     maxReplicas:
                       type: integer
                       description: 'For an existing Deployment: the most replicas that it is scaled to.'
@@ -2143,4 +2668,195 @@ spec:
         - message: metadata.name also names a Service, so it must start with a letter, hold only lower-case letters,
             digits and '-', and have at most 40 characters
           rule: size(self.metadata.name) <= 40 && self.metadata.name.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  {{- if .Values.crds.keep }}
+  annotations:
+    helm.sh/resource-policy: keep
+  {{- end }}
+  name: gpupools.infershift.dev
+spec:
+  group: infershift.dev
+  scope: Cluster
+  names:
+    kind: GPUPool
+    plural: gpupools
+    singular: gpupool
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Type
+      type: string
+      jsonPath: .spec.gpuType
+      priority: 0
+    - name: In use
+      type: integer
+      jsonPath: .status.gpusInUse
+      priority: 0
+    - name: Max
+      type: integer
+      jsonPath: .spec.maxGPUs
+      priority: 0
+    - name: Availability
+      type: string
+      jsonPath: .status.availability
+      priority: 0
+    - name: Cost/h
+      type: number
+      jsonPath: .spec.costPerHour
+      priority: 0
+    - name: Spot
+      type: boolean
+      jsonPath: .spec.spot
+      priority: 0
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+      priority: 0
+    schema:
+      openAPIV3Schema:
+        description: A kind of GPU node that InferenceWorkloads may use, with its price and its limits.
+        properties:
+          spec:
+            properties:
+              nodeSelector:
+                additionalProperties:
+                  type: string
+                description: Labels of the pool's nodes. Use the cloud's own, which a node autoscaler knows at zero
+                  nodes.
+                maxProperties: 64
+                type: object
+              tolerations:
+                description: Taints to tolerate, besides one with the resource's name.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                maxItems: 32
+                type: array
+              resourceName:
+                default: nvidia.com/gpu
+                description: What pods ask for, such as amd.com/gpu or nvidia.com/mig-1g.10gb.
+                maxLength: 317
+                pattern: ^[a-z0-9.-]+/[A-Za-z0-9._-]+$
+                type: string
+              gpuType:
+                maxLength: 63
+                type: string
+                description: Such as L4 or H100. A known type gives the memory and the price, where those are not
+                  set.
+              memory:
+                minimum: 0
+                pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                x-kubernetes-preserve-unknown-fields: true
+                description: The memory of one GPU or slice, such as 22Gi.
+              costPerHour:
+                maximum: 100000
+                minimum: 0
+                type: number
+                description: The price of one GPU, with its share of the node. 0 is for GPUs that are paid for already.
+              emptyNodeBilledFor:
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration from 1ms to 168h, such as 500ms, 10s or 1m30s
+                  rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$') && duration(self) >= duration('1ms')
+                    && duration(self) <= duration('168h')
+                description: How long the node autoscaler keeps an empty node. It counts as cost, and a move to
+                  a cheaper pool waits at least this long.
+              spot:
+                default: false
+                description: Its nodes can be taken away. Only workloads that name it use it, and their pods leave
+                  a lost node after 15s.
+                type: boolean
+              namespaces:
+                items:
+                  type: string
+                maxItems: 1000
+                type: array
+                description: The namespaces that may use it. Unset, all of them.
+              maxGPUs:
+                maximum: 1000000
+                minimum: 0
+                type: integer
+                description: The most GPUs that all workloads together may hold, surge and terminating pods included.
+              pendingTimeout:
+                default: 2m
+                description: How long a pod may wait for a node that nobody has announced, before the next pool
+                  is tried.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration from 1ms to 168h, such as 500ms, 10s or 1m30s
+                  rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$') && duration(self) >= duration('1ms')
+                    && duration(self) <= duration('168h')
+            type: object
+            default: {}
+            description: The nodes, and who may use how many.
+          status:
+            properties:
+              gpusInUse:
+                default: 0
+                description: GPUs that workloads hold or have been granted.
+                type: integer
+              availability:
+                default: Available
+                description: 'Full: maxGPUs is reached. NoNode: a pod cannot be scheduled, and no node is on its
+                  way. Available: nothing says otherwise, which for a pool at zero nodes is no promise.'
+                enum:
+                - Available
+                - NodeComing
+                - NoNode
+                - Full
+                type: string
+              workloads:
+                description: Who holds or waits for its GPUs, in the order in which they came.
+                items:
+                  properties:
+                    namespace:
+                      description: The workload's namespace.
+                      type: string
+                    name:
+                      description: The workload's name.
+                      type: string
+                    gpus:
+                      description: GPUs that it holds or has been granted.
+                      type: integer
+                    wanted:
+                      description: GPUs for the replicas that it wants.
+                      type: integer
+                    perReplica:
+                      description: GPUs for each replica.
+                      type: integer
+                    needsGPU:
+                      description: CPU cannot serve it.
+                      type: boolean
+                    priority:
+                      description: Its placement.priority.
+                      type: integer
+                    waitingFor:
+                      type: string
+                      description: What its next replica waits for, as in the workload's status.targets.
+                  required:
+                  - namespace
+                  - name
+                  - gpus
+                  - wanted
+                  - perReplica
+                  - needsGPU
+                  - priority
+                  type: object
+                type: array
+            type: object
+            description: Who uses it.
+        type: object
+        x-kubernetes-validations:
+        - message: metadata.name becomes part of Services' names, so it must hold only lower-case letters, digits
+            and '-', and have at most 18 characters
+          rule: size(self.metadata.name) <= 18 && self.metadata.name.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
 {{- end }}

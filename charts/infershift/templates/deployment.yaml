@@ -43,6 +43,9 @@ spec:
             - {{ printf "--image=%s" (include "infershift.image" .) | quote }}
             - --image-pull-policy={{ .Values.image.pullPolicy }}
             - --gateway-role={{ include "infershift.name" . }}-gateway
+            {{- if .Values.requireGPUPool }}
+            - --require-gpu-pool
+            {{- end }}
             {{- range .Values.imagePullSecrets }}
             - {{ printf "--image-pull-secret=%s" .name | quote }}
             {{- end }}

@@ -57,7 +57,7 @@ rules:
     resources: [clusterroles]
     resourceNames: [{{ $name }}-gateway]
     verbs: [bind]
-  # patch sets the deletion cost, so that idle pods go first.
+  # patch sets the deletion cost, so that idle pods go first, and lets a pod into a capped pool.
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch, patch]
@@ -69,7 +69,7 @@ rules:
     resources: [persistentvolumeclaims]
     verbs: [get]
 ---
-# To see that a node is about to be drained.
+# To see that a node is about to be drained, and to share out the pools.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -79,6 +79,12 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list, watch]
+  - apiGroups: [infershift.dev]
+    resources: [gpupools]
+    verbs: [list, watch]
+  - apiGroups: [infershift.dev]
+    resources: [gpupools/status]
+    verbs: [patch]
 {{- $bindings := list (dict "role" (printf "%s-nodes" $name)) }}
 {{- range .Values.watchNamespaces | default (list "") }}
 {{- $bindings = append $bindings (dict "role" $name "namespace" .) }}

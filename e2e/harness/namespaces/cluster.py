@@ -13,7 +13,7 @@ from e2e.harness.builders import Buildah
 from e2e.harness.cluster import NAME, Cluster
 from e2e.harness.namespaces import image_store
 from e2e.harness.namespaces.cgroups import Cgroups
-from e2e.harness.processes import Argument, HarnessError, stopped_early, wait_until
+from e2e.harness.processes import Argument, HarnessError, run, stopped_early, wait_until
 
 # Short, because sockets live below it, and writable by root alone.
 FOLDER = Path("/var/opt") / NAME
@@ -34,6 +34,11 @@ class NamespaceCluster(Cluster):
             raise HarnessError("the cluster is not running; start one with `python -m e2e up`")
         # No proxy can be reached from the cluster's network.
         return ["nsenter", f"--net=/proc/{pid}/ns/net", *super().command("NO_PROXY=*", *argv)]
+
+    def set_reachable(self, node: str, reachable: bool) -> None:
+        # Packets vanish, where taking the link down would tell their senders.
+        for chain, side in (("INPUT", "-i"), ("FORWARD", "-i"), ("FORWARD", "-o")):
+            run(*self.command("iptables", "-D" if reachable else "-I", chain, side, node, "-j", "DROP"))
 
     def _start(self) -> None:
         debian.install_missing()

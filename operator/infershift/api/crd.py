@@ -1,4 +1,4 @@
-"""Turns the models into a CustomResourceDefinition."""
+"""Turns the models into CustomResourceDefinitions."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ from pydantic import ConfigDict
 
 from infershift import names
 from infershift.api.fields import Model, rule, rules
+from infershift.api.pool import GPUPool
 from infershift.api.spec import SERVICE_NAME, WorkloadSpec
 from infershift.api.status import WorkloadStatus
 
@@ -22,9 +23,19 @@ _COLUMNS = [
     ("Ready", "string", '.status.conditions[?(@.type=="Ready")].status', 0),
     ("Reason", "string", ".status.reason", 0),
     ("Rate", "number", ".status.observed.requestsPerSecond", 1),
+    ("Cost/h", "number", ".status.cost.perHour", 1),
     ("Move", "string", ".status.move.step", 1),
     ("Advice", "string", ".status.recommendation.message", 1),
     ("Endpoint", "string", ".status.endpoint", 1),
+    ("Age", "date", ".metadata.creationTimestamp", 0),
+]
+_POOL_COLUMNS = [
+    ("Type", "string", ".spec.gpuType", 0),
+    ("In use", "integer", ".status.gpusInUse", 0),
+    ("Max", "integer", ".spec.maxGPUs", 0),
+    ("Availability", "string", ".status.availability", 0),
+    ("Cost/h", "number", ".spec.costPerHour", 0),
+    ("Spot", "boolean", ".spec.spot", 0),
     ("Age", "date", ".metadata.creationTimestamp", 0),
 ]
 
@@ -49,24 +60,37 @@ class InferenceWorkload(Model):
     """Where it runs, how it is doing, and why."""
 
 
-def custom_resource_definition() -> dict[str, Any]:
-    source = InferenceWorkload.model_json_schema()
-    schema = _structural(source, source.pop("$defs"))
+def custom_resource_definitions() -> list[dict[str, Any]]:
+    workload = _schema(InferenceWorkload)
     # Until the operator has seen it, tools that read kstatus must not take it for done.
-    schema["properties"]["status"]["default"] = {"observedGeneration": -1}
+    workload["properties"]["status"]["default"] = {"observedGeneration": -1}
+    return [
+        _definition(names.KIND, names.PLURAL, "Namespaced", workload, _COLUMNS, shortNames=["iw"]),
+        _definition(names.POOL_KIND, names.POOL_PLURAL, "Cluster", _schema(GPUPool), _POOL_COLUMNS),
+    ]
+
+
+def _schema(model: type[Model]) -> dict[str, Any]:
+    source = model.model_json_schema()
+    return _structural(source, source.pop("$defs"))
+
+
+def _definition(
+    kind: str,
+    plural: str,
+    scope: str,
+    schema: dict[str, Any],
+    columns: list[tuple[str, str, str, int]],
+    **other_names: list[str],
+) -> dict[str, Any]:
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"{names.PLURAL}.{names.GROUP}"},
+        "metadata": {"name": f"{plural}.{names.GROUP}"},
         "spec": {
             "group": names.GROUP,
-            "scope": "Namespaced",
-            "names": {
-                "kind": names.KIND,
-                "plural": names.PLURAL,
-                "singular": names.KIND.lower(),
-                "shortNames": ["iw"],
-            },
+            "scope": scope,
+            "names": {"kind": kind, "plural": plural, "singular": kind.lower(), **other_names},
             "versions": [
                 {
                     "name": names.VERSION,
@@ -74,8 +98,8 @@ def custom_resource_definition() -> dict[str, Any]:
                     "storage": True,
                     "subresources": {"status": {}},
                     "additionalPrinterColumns": [
-                        {"name": name, "type": kind, "jsonPath": path, "priority": priority}
-                        for name, kind, path, priority in _COLUMNS
+                        {"name": name, "type": shape, "jsonPath": path, "priority": priority}
+                        for name, shape, path, priority in columns
                     ],
                     "schema": {"openAPIV3Schema": schema},
                 }

@@ -6,6 +6,7 @@ from pydantic import ConfigDict, Field
 
 from infershift.api.fields import Duration, DurationOrNever, Model, Port, StringMap, rule, rules
 from infershift.api.pod import CPUAmounts, PodTemplate
+from infershift.api.schedule import Schedule
 from infershift.api.signals import Signals
 from infershift.api.spec_rules import SPEC_RULES
 from infershift.api.tiers import CPUTier, GPUTier
@@ -57,6 +58,8 @@ class Placement(Model):
     """How long the evidence must hold before a move to GPU."""
     demote_after: Duration = Field("5m", validate_default=True)
     """How long the evidence must hold before a move back to CPU."""
+    priority: int = Field(0, ge=-1000, le=1000)
+    """Who gets the GPUs of a pool at its cap: workloads that CPU cannot serve, then the higher priority."""
     idle_after: DurationOrNever | None = None
     """Silence after which the workload goes to zero replicas, or Never. The gateway holds requests while
     it wakes. Unset, it goes to zero after 5m, and only if a cold start fits inside the limits."""
@@ -102,10 +105,17 @@ class WorkloadSpec(Model):
     cpu: CPUTier | None = None
     """The CPU tier, which exists only if this key does. Its pods cannot see a GPU."""
     gpu: GPUTier | None = None
-    """The GPU tier, which exists only if this key does. Its pods ask for nvidia.com/gpu and tolerate the
-    taint of that name."""
+    """The GPU tier, which exists only if this key does. It runs in a GPUPool. Where there is none, its
+    pods ask for nvidia.com/gpu and tolerate the taint of that name."""
     placement: Placement = Placement()
     """When the workload moves between tiers and goes to zero."""
+    schedules: list[Schedule] = Field(
+        default_factory=list,
+        max_length=16,
+        json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"]},
+    )
+    """Windows of time that pin a tier, raise the minimum or set a backlog's deadline. Where they overlap,
+    the first pin and the highest minimum apply."""
     gateway: Gateway = Gateway()
     """The proxy that queues requests in front of both tiers."""
     admission: Admission = Admission()

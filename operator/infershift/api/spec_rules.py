@@ -68,4 +68,15 @@ SPEC_RULES = (
         "with `routing: Direct` nothing could hold a request or wake the workload; use `routing: Gateway`",
         ".placement.idleAfter",
     ),
+    rule(
+        "!has(self.schedules) || self.schedules.all(each, !has(each.placement)"
+        " || (each.placement == 'CPU' ? has(self.cpu) : has(self.gpu)))",
+        "a schedule pins a tier that the spec does not have",
+        ".schedules",
+    ),
+    rule(
+        f"!has(self.schedules) || {_WORKERS} || self.schedules.all(each, !each.finishBacklog)",
+        "finishBacklog is for a job queue, and needs `routing: None`",
+        ".schedules",
+    ),
 )

@@ -71,15 +71,38 @@ class Observed(Model):
 
 class Target(Model):
     name: str
-    """`cpu` or `gpu-default`."""
+    """`cpu`, or `gpu-` and a pool's name."""
     replicas: int
     """Replicas asked for."""
     ready_replicas: int
     """Replicas that can take requests."""
     shrinks_at: str | None = Field(None, json_schema_extra={"format": "date-time"})
     """When spare replicas go, if the load stays as it is."""
+    waiting_for: str | None = None
+    """What its next replica waits for: Loading, or a reason of the Blocked condition."""
     max_replicas: int | None = None
     """For an existing Deployment: the most replicas that it is scaled to."""
+
+
+class Cost(Model):
+    per_hour: float
+    """What its replicas and gateways cost now, with nodes that are empty and still billed."""
+    per_thousand_requests: float | None = None
+    """That, at the present rate of requests or jobs."""
+    baseline_per_hour: float
+    """What the baseline would cost now."""
+    baseline: str
+    """What the saving is measured against."""
+    saving_per_hour: float
+    """The difference."""
+    spent: float
+    """The cost, added up while the operator was running."""
+    saved: float
+    """The saving, added up likewise."""
+    since: str = Field(json_schema_extra={"format": "date-time"})
+    """When those two began."""
+    prices: dict[str, str]
+    """Where each target's price comes from."""
 
 
 class Recommendation(Model):
@@ -123,6 +146,8 @@ class WorkloadStatus(Model):
     """The address that callers use."""
     observed: Observed | None = None
     """Recent traffic. Absent while it is unknown."""
+    cost: Cost | None = None
+    """What it costs, and saves against an always-on GPU."""
     recommendation: Recommendation | None = None
     """With placement.mode Recommend: what Auto would do."""
     replicas: Replicas | None = None

@@ -6,11 +6,13 @@ from pydantic import ConfigDict, Field
 
 from infershift.api.fields import Duration, Model, rule, rules
 from infershift.api.pod import Amounts, CPUAmounts, EnvVar, GPUAmounts, PodTemplate, Resources
+from infershift.api.pool import PoolName
 
 _GPU_LIMIT = "self.resources.limits.nvidia__dot__com__slash__gpu"
 
 
 _MOST_CPU, _MOST_GPU = 10, 4
+_NUMBERS = ("max_replicas", "concurrency", "target_queue_depth", "cost_per_hour", "start_timeout", "count")
 
 
 def _tier_rules(usual_max: int) -> list[dict[str, str]]:
@@ -36,13 +38,7 @@ class DeploymentRef(Model):
     """The Deployment's name, in the workload's namespace."""
 
 
-class Tier(Model, Generic[Amounts]):
-    usual_max_replicas: ClassVar[int]
-    usual_concurrency: ClassVar[int]
-
-    deployment_ref: DeploymentRef | None = None
-    """An existing Deployment to scale, in place of a new one. Unless placement.mode is Recommend, it needs
-    the label infershift.dev/scaled-by with this workload's name."""
+class Overrides(Model, Generic[Amounts]):
     image: str | None = Field(None, min_length=1)
     """Replaces the server's image."""
     args: list[str] | None = Field(None, max_length=256)
@@ -54,9 +50,6 @@ class Tier(Model, Generic[Amounts]):
     template: PodTemplate[Amounts] | None = None
     """A patch to spec.template for anything else, such as volumes, affinity or probes. Maps merge;
     containers, env, volumes, mounts and ports merge by name, path or number; other lists replace."""
-    min_replicas: int | None = Field(None, ge=0, le=1000)
-    """Replicas kept at all times, also while idle and while the other tier serves. Unset, it is 0, or 1 for
-    an existing Deployment. For others it is ignored while placement.mode names the other tier."""
     max_replicas: int | None = Field(None, ge=1, le=1000)
     """The most replicas to scale to. A rollout or a drain may surge past it. Unset, it is 10 on CPU and 4 on
     GPU, or more if an existing Deployment has been allowed more."""
@@ -68,11 +61,32 @@ class Tier(Model, Generic[Amounts]):
     """Waiting requests allowed for each replica before more are added. Unset, it is as many as a
     replica can finish within the latency limit."""
     cost_per_hour: float | None = Field(None, ge=0, le=100_000)
-    """The price of one replica, for comparing tiers. Unset, it is 0.04 for each requested core on CPU
-    and 0.70 for each GPU."""
+    """The price of one replica, for comparing tiers. Unset, it is the pool's, or else a list price; the
+    status says which."""
+
+
+class Tier(Overrides[Amounts], Generic[Amounts]):
+    usual_max_replicas: ClassVar[int]
+    usual_concurrency: ClassVar[int]
+
+    deployment_ref: DeploymentRef | None = None
+    """An existing Deployment to scale, in place of a new one. Unless placement.mode is Recommend, it needs
+    the label infershift.dev/scaled-by with this workload's name."""
+    min_replicas: int | None = Field(None, ge=0, le=1000)
+    """Replicas kept at all times, also while idle and while the other tier serves. Unset, it is 0, or 1 for
+    an existing Deployment. For others it is ignored while placement.mode names the other tier."""
     start_timeout: Duration = Field("15m", validate_default=True)
     """How long a replica may take to become ready. After that it no longer counts as coming capacity,
     and a move that waits for it is given up and tried again later."""
+
+
+class PoolEntry(Overrides[GPUAmounts]):
+    name: PoolName
+    """The GPUPool's name."""
+    count: int | None = Field(None, ge=1, le=16)
+    """GPUs for each replica in this pool."""
+    start_timeout: Duration | None = None
+    """How long a replica may take to become ready in this pool."""
 
 
 class CPUTier(Tier[CPUAmounts]):
@@ -92,6 +106,11 @@ class GPUTier(Tier[GPUAmounts]):
                 "must equal the nvidia.com/gpu limit in resources; that limit can be left out",
                 ".count",
             ),
+            rule(
+                "!has(self.deploymentRef) || !has(self.pools)",
+                "an existing Deployment has its own nodes",
+                ".pools",
+            ),
         )
     )
 
@@ -100,3 +119,21 @@ class GPUTier(Tier[GPUAmounts]):
 
     count: int = Field(1, ge=1, le=16)
     """GPUs for each replica."""
+    pools: list[PoolEntry] = Field(
+        default_factory=list,
+        max_length=8,
+        json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"]},
+    )
+    """The GPUPools that it may use, each with overrides for this tier. Unset, every pool that offers
+    nvidia.com/gpu to this namespace and is not spot."""
+
+    def in_pool(self, pool: str) -> "GPUTier":
+        """With the pool's numbers. What shapes the pod is merged when that is rendered."""
+        entries = (entry for entry in self.pools if entry.name == pool)
+        changes = {
+            name: getattr(entry, name)
+            for entry in entries
+            for name in _NUMBERS
+            if getattr(entry, name) is not None
+        }
+        return self.model_copy(update=changes)

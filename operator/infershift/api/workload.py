@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from infershift import names
+from infershift.api.pool import PoolSpec
 from infershift.api.spec import WorkloadSpec
 from infershift.api.tiers import CPUTier, GPUTier
 from infershift.routing.table import Limits
@@ -37,6 +38,8 @@ class Workload:
     spec: WorkloadSpec
     # By target: the specs of the existing Deployments that have been found.
     existing: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # By name: the GPUPools that it may use. None stands for plain nvidia.com/gpu.
+    pools: dict[str, PoolSpec] | None = None
 
     @classmethod
     def parse(cls, obj: dict[str, Any]) -> "Workload":
@@ -47,7 +50,10 @@ class Workload:
             raise InvalidSpecError("; ".join(faults)) from None
         metadata = obj["metadata"]
         workload = cls(metadata["namespace"], metadata["name"], metadata["uid"], metadata["generation"], spec)
-        if workload.service_name in map(workload.child_name, (names.CPU, names.GPU)):
+        service = workload.service_name
+        if service == workload.child_name(names.CPU) or service.startswith(
+            workload.child_name(names.target_of(""))
+        ):
             raise InvalidSpecError(
                 f"spec.service.name: {workload.service_name} is the name of a tier's own Service"
             )
@@ -59,8 +65,18 @@ class Workload:
     @cached_property
     def tiers(self) -> dict[str, CPUTier | GPUTier]:
         """By target name."""
-        tiers: dict[str, CPUTier | GPUTier | None] = {names.CPU: self.spec.cpu, names.GPU: self.spec.gpu}
-        return {target: tier for target, tier in tiers.items() if tier is not None}
+        tiers: dict[str, CPUTier | GPUTier] = {names.CPU: self.spec.cpu} if self.spec.cpu else {}
+        if gpu := self.spec.gpu:
+            pools = [names.pool_of(names.GPU)] if self.pools is None else self.pools
+            tiers |= {names.target_of(pool): gpu.in_pool(pool) for pool in pools}
+        return tiers
+
+    def pool_of(self, target: str) -> PoolSpec | None:
+        return self.pools.get(names.pool_of(target)) if self.pools and target != names.CPU else None
+
+    def gpus_of(self, target: str) -> int:
+        tier = self.tiers.get(target)
+        return tier.count if isinstance(tier, GPUTier) else 1
 
     @cached_property
     def limits(self) -> Limits:

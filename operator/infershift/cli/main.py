@@ -44,6 +44,7 @@ def main(log_level: str) -> None:
 @click.option(
     "--prometheus", metavar="JSON", help="Prometheus and the queue sources, as the chart gives them."
 )
+@click.option("--require-gpu-pool", is_flag=True, help="Give no GPU to a workload without a GPUPool.")
 @click.option("--host", help="The address for /healthz, /readyz and /metrics. Unset, all of them.")
 @click.option("--port", default=8080)
 def operator(
@@ -54,6 +55,7 @@ def operator(
     gateway_role: str,
     network_policy: str | None,
     prometheus: str | None,
+    require_gpu_pool: bool,
     host: str | None,
     port: int,
 ) -> None:
@@ -64,7 +66,7 @@ def operator(
 
     peers = _from_json(NetworkPeers, network_policy, "--network-policy")
     settings = _from_json(PrometheusSettings, prometheus, "--prometheus")
-    install = Install(image, image_pull_policy, image_pull_secret, gateway_role, peers)
+    install = Install(image, image_pull_policy, image_pull_secret, gateway_role, peers, require_gpu_pool)
     _run(run_operator(install, settings, namespace, host, port))
 
 

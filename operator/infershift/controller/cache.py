@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from infershift import names
+from infershift.controller.pool_ledger import PoolLedger
 from infershift.kube.client import Kube
 from infershift.kube.mirror import Mirror
-from infershift.kube.objects import NODE, POD, Kind, Object, label, name_of
+from infershift.kube.objects import NODE, NODE_LOST_TAINTS, POD, Kind, Object, label, name_of
 from infershift.signals.pods import drain_taint
 
 Key = tuple[Kind, str]
@@ -46,9 +47,12 @@ class Cache:
     def __init__(self, kube: Kube, kinds: Sequence[Kind], namespaces: Sequence[str]) -> None:
         self.draining_nodes: dict[str, str] = {}
         self.allocatable: dict[str, Object] = {}
+        self.lost_nodes: set[str] = set()
+        self.pools = PoolLedger(kube)
+        self._namespaces = namespaces
         self._holdings: dict[tuple[str, str], Holdings] = {}
         self._filed_under: dict[str, tuple[str, str]] = {}
-        self.mirrors = [Mirror(kube, NODE.path(), self._on_node)] + [
+        self.mirrors = [Mirror(kube, NODE.path(), self._on_node), self.pools.mirror] + [
             Mirror(
                 kube, kind.path(namespace), partial(self._on_object, kind), labelSelector=names.WORKLOAD_LABEL
             )
@@ -73,7 +77,18 @@ class Cache:
         self._holdings[namespace, workload].watched = False
         self._tidy((namespace, workload))
 
+    def is_gone(self, namespace: str, workload: str) -> bool:
+        """It has no pod left, and nothing that would make one. Other namespaces may be another release's."""
+        managed = not self._namespaces or namespace in self._namespaces
+        return managed and self.healthy and (namespace, workload) not in self._holdings
+
     def _on_node(self, node: Object, exists: bool) -> None:
+        taints = node["spec"].get("taints", ()) if exists else ()
+        # A new node is not ready either, so only silence counts.
+        if any(taint["key"] == NODE_LOST_TAINTS[0] for taint in taints):
+            self.lost_nodes.add(name_of(node))
+        else:
+            self.lost_nodes.discard(name_of(node))
         if exists:
             self.allocatable[name_of(node)] = node.get("status", {}).get("allocatable", {})
         else:

@@ -48,13 +48,12 @@ class ClueFinder:
         events = sorted(
             listed["items"], key=lambda event: event.get("lastTimestamp") or event.get("eventTime") or ""
         )
-        about_nodes = [
-            event["reason"] for event in events if event.get("reason") in (*_NODE_COMING, _NODE_NOT_COMING)
-        ]
+        about_nodes = [coming for event in events if (coming := _says_node_is_coming(event)) is not None]
         warnings = [event.get("message", "") for event in events if event.get("reason") in _VOLUME_WARNINGS]
         return Clues(
             pod=name_of(pod),
-            node_coming=bool(about_nodes) and about_nodes[-1] in _NODE_COMING,
+            node_coming=about_nodes[-1:] == [True],
+            no_node_coming=about_nodes[-1:] == [False],
             volume_warning=warnings[-1] if warnings else "",
             contested_claim=await self._contested_claim(pod, siblings),
         )
@@ -77,6 +76,14 @@ class ClueFinder:
                 if claim and not _SHAREABLE.intersection(claim["spec"].get("accessModes", ())):
                     return name, holder
         return None
+
+
+def _says_node_is_coming(event: Object) -> bool | None:
+    """None if it is not a node autoscaler's. Karpenter refuses with the scheduler's own reason."""
+    reason, source = event.get("reason"), event.get("source", {}).get("component")
+    if reason == _NODE_NOT_COMING or (reason == "FailedScheduling" and source == "karpenter"):
+        return False
+    return True if reason in _NODE_COMING else None
 
 
 def _claims(pod: Object) -> set[str]:

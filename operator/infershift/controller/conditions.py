@@ -45,7 +45,7 @@ def assess(
     sight: Sight,
     decision: Decision,
     faults: dict[Key, Fault],
-    rival: Fault | None,
+    hindrances: list[Fault | None],
     was_ready: bool,
 ) -> list[Condition]:
     fault = next(iter(faults.values()), None)
@@ -63,7 +63,7 @@ def assess(
         *([connected(sight)] if sight.behind_gateway else []),
         signals_healthy(workload, sight),
         *_can_drain(sight),
-        _blocked(sight, decision, [fault, *objections, rival]),
+        _blocked(sight, decision, [fault, *objections, *hindrances]),
         _reconciling(sight, ready, stalled=fault is not None),
         stalled,
     ]

@@ -5,6 +5,13 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from infershift.api.status import WorkloadStatus
 
 _WORKLOAD = ("namespace", "workload")
+_COSTS = {
+    "per_hour": "What a workload costs now",
+    "per_thousand_requests": "That, at the present rate of requests",
+    "baseline_per_hour": "What an always-on GPU would cost now",
+    "spent": "The cost, added up",
+    "saved": "The saving against the baseline, added up",
+}
 
 
 class Metrics:
@@ -33,17 +40,24 @@ class Metrics:
             [*_WORKLOAD, "type"],
             registry=self.registry,
         )
+        self._costs = {
+            field: Gauge(f"infershift_cost_{field}", text, _WORKLOAD, registry=self.registry)
+            for field, text in _COSTS.items()
+        }
         self._series: dict[tuple[str, str], list[tuple[Gauge, tuple[str, ...]]]] = {}
 
     def show(self, namespace: str, workload: str, status: WorkloadStatus) -> None:
         self.forget(namespace, workload)
-        values: list[tuple[Gauge, tuple[str, ...], int]] = [
+        values: list[tuple[Gauge, tuple[str, ...], float]] = [
             (self._conditions, (condition.type,), condition.status == "True")
             for condition in status.conditions
         ]
         for target in status.targets:
             values.append((self._replicas, (target.name, "wanted"), target.replicas))
             values.append((self._replicas, (target.name, "ready"), target.ready_replicas))
+        for field, gauge in self._costs.items():
+            if status.cost and (amount := getattr(status.cost, field)) is not None:
+                values.append((gauge, (), amount))
         for gauge, labels, value in values:
             gauge.labels(namespace, workload, *labels).set(value)
         self._series[namespace, workload] = [(gauge, labels) for gauge, labels, _ in values]

@@ -1,6 +1,7 @@
 """Gathers what one workload's policy needs to know."""
 
 import time
+from collections import defaultdict
 from dataclasses import dataclass, replace
 
 from infershift import names
@@ -14,9 +15,13 @@ from infershift.controller.feeds.base import Heard, Scene
 from infershift.controller.feeds.choice import FeedChoice
 from infershift.controller.feeds.queues import queue_source
 from infershift.controller.front import choose_backend, current_backend
+from infershift.controller.gates import Gatekeeper
+from infershift.controller.timetable import Timetable
 from infershift.controller.translate import policy_spec, with_departing, with_findings
 from infershift.kube.objects import DEPLOYMENT, Object
 from infershift.metering.rows import Fault
+from infershift.policy.memory import Stored
+from infershift.policy.needs import needs_gpu
 from infershift.policy.observation import Blocker, Observation, Replicas
 from infershift.policy.spec import PolicySpec
 from infershift.routing.table import RoutingTable
@@ -60,6 +65,8 @@ class Observer:
         self._holdings = holdings
         self._feeds = FeedChoice(context)
         self._census = Census(context.kube)
+        self._gatekeepers: defaultdict[str, Gatekeeper] = defaultdict(lambda: Gatekeeper(context))
+        self._timetable = Timetable()
         self._translated: tuple[Workload, bool, PolicySpec] | None = None
         self._fingerprints: dict[str, str] = {}
         self._followed_revision = 0
@@ -72,8 +79,9 @@ class Observer:
         existing: dict[str, Existing],
         table: RoutingTable,
         faults: dict[Key, Fault],
+        stored: Stored,
     ) -> Sight:
-        holdings, now = self._holdings, time.time()
+        holdings, cache, now = self._holdings, self._context.cache, time.time()
         own = live_deployments(workload, holdings)
         behind_gateway = workload.spec.routing == "Gateway" and (
             not workload.only_recommends or names.GATEWAY in own
@@ -86,6 +94,8 @@ class Observer:
             and (live["spec"]["replicas"] or holdings.pods_of(target))
         }
         spec = with_departing(spec, departing, table)
+        if workload.spec.schedules:
+            spec = replace(spec, windows=self._timetable.windows(workload, now))
         pods = {
             component: existing[component].pods if component in existing else holdings.pods_of(component)
             for component in (*spec.targets, names.GATEWAY)
@@ -94,6 +104,19 @@ class Observer:
         feed = self._feeds.feed(workload, behind_gateway=behind_gateway)
         report = await feed.fetch(pods)
         everything = await self._count(workload, spec, own, existing, pods, report, faults)
+        for pool in tuple(cache.pools.specs):
+            # Also for a pool that it has left, whose grant must be given back.
+            target = names.target_of(pool)
+            if target not in existing:
+                found = await self._gatekeepers[target].admit(
+                    workload,
+                    target,
+                    holdings.pods_of(target),
+                    everything.get(target, Replicas()),
+                    needs_gpu=needs_gpu(spec, stored),
+                )
+                if target in everything:
+                    everything[target] = found
         replicas = {name: everything[name] for name in spec.targets}
         services = [name for found in existing.values() for name in found.other_services]
         heard = self._hear(feed.hear(Scene(spec, replicas, self._measurable(spec, replicas), services)))
@@ -143,7 +166,9 @@ class Observer:
         faults: dict[Key, Fault],
     ) -> dict[str, Replicas]:
         cache = self._context.cache
-        around = Surroundings(cache.draining_nodes, cache.allocatable, report.unreachable, time.time())
+        around = Surroundings(
+            cache.draining_nodes, cache.allocatable, report.unreachable, time.time(), cache.lost_nodes
+        )
         timeouts = {name: target.start_timeout for name, target in spec.targets.items()}
         replicas: dict[str, Replicas] = {}
         for component, start_timeout in (timeouts | {names.GATEWAY: _GATEWAY_START_TIMEOUT}).items():

@@ -123,6 +123,8 @@ def _headlines(status: WorkloadStatus) -> tuple[object, ...]:
         status.decisions,
         status.routing,
         status.observed is None,
+        status.cost and status.cost.per_hour,
+        [target.waiting_for for target in status.targets],
         status.recommendation and (status.recommendation.placement, status.recommendation.replicas),
         [(*_gist(condition), condition.observed_generation) for condition in status.conditions],
     )

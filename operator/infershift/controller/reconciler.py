@@ -18,9 +18,11 @@ from infershift.controller.applier import Applier, WorkloadGoneError
 from infershift.controller.cache import Holdings, Key
 from infershift.controller.children import Children
 from infershift.controller.context import Context
+from infershift.controller.cost import CostMeter
 from infershift.controller.existing import ExistingDeployments, with_existing
 from infershift.controller.front import choose_backend, current_backend
 from infershift.controller.observer import Observer, Sight
+from infershift.controller.pool_choice import with_pools
 from infershift.controller.publisher import Publisher
 from infershift.controller.recommendation import Savings
 from infershift.controller.status import decided_status, observed
@@ -67,6 +69,7 @@ class Reconciler:
             context, {target.name: target.max_replicas or 0 for target in status.targets}
         )
         self._savings = Savings(status.recommendation)
+        self._cost = CostMeter(status.cost)
         self._faults: dict[Key, Fault] = {}
         self._applied: tuple[object, ...] = ()
         self._applied_generation = status.observed_generation
@@ -115,8 +118,17 @@ class Reconciler:
 
         # After a bad edit, the last good spec keeps being served and scaled.
         existing = await self._existing.look(self._workload)
-        workload = self._workload = with_existing(self._workload, existing)
-        sight = await self._observer.look(workload, existing, self._table, self._faults)
+        workload, pool_fault = with_pools(
+            with_existing(self._workload, existing),
+            self._context.cache.pools.specs,
+            default_allowed=not self._context.install.require_gpu_pool,
+        )
+        self._workload = workload
+        sight = await self._observer.look(workload, existing, self._table, self._faults, self._memory.stored)
+        if pool_fault and not any(target.allowed for target in sight.spec.targets.values()):
+            return await self._publish_stall(
+                conditions.state("Stalled", "True", pool_fault.reason, pool_fault.message)
+            )
         if workload.spec.suspend:
             return await self._publish_suspended(workload, sight, generation)
 
@@ -129,7 +141,12 @@ class Reconciler:
             table = next_table(workload, decision.routes, self._table)
         previous = self._publisher.status
         states = conditions.assess(
-            workload, sight, decision, self._faults, self._existing.rival_writer, self._was_ready
+            workload,
+            sight,
+            decision,
+            self._faults,
+            [self._existing.rival_writer, pool_fault],
+            self._was_ready,
         )
         # A generation counts as observed once the conditions have seen what applying it did.
         seen = self._applied_generation if sight.settled else previous.observed_generation
@@ -138,7 +155,11 @@ class Reconciler:
             seen = generation
         stamped = conditions.stamped(states, previous.conditions, max(seen, 0), now)
         status = decided_status(previous, workload, sight, decision, memory, table, stamped, now)
-        update = {"observed_generation": seen, "recommendation": self._savings.update(decision.advice, now)}
+        update = {
+            "observed_generation": seen,
+            "recommendation": self._savings.update(decision.advice, now),
+            "cost": self._cost.update(sight.spec, sight.observation, sight.gateways.scheduled, now),
+        }
         await self._publisher.publish(status.model_copy(update=update))
 
         self._memory, self._table, self._was_ready = memory, table, states[0].status == "True"

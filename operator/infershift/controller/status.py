@@ -32,6 +32,7 @@ def decided_status(
             replicas=plan.replicas,
             ready_replicas=sight.observation.replicas[name].ready,
             shrinks_at=format_time(plan.shrinks_at) if plan.shrinks_at else None,
+            waiting_for=sight.observation.replicas[name].waiting_for,
             max_replicas=sight.spec.targets[name].max_replicas if name in sight.existing else None,
         )
         for name, plan in decision.plans.items()

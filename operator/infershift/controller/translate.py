@@ -4,20 +4,18 @@ import math
 from dataclasses import replace
 
 from infershift import names
+from infershift.api.pool import PoolSpec
 from infershift.api.tiers import GPUTier
 from infershift.api.workload import Workload
 from infershift.controller.existing import Existing
+from infershift.controller.prices import price_of
 from infershift.kube.objects import label_selector, pod_labels
-from infershift.kube.quantities import requested
 from infershift.manifests.common import digest
 from infershift.manifests.model_pod import authored_template
 from infershift.metering.gaps import sees_load, unjudged_limits
 from infershift.policy.spec import PolicySpec, TargetSpec
 from infershift.routing.table import ExistingPods, Route, RoutingTable
 
-# Round on-demand prices, in dollars an hour.
-_CORE_PRICE = 0.04
-_GPU_PRICE = 0.70
 _AFFECTS_SPEED = ("image", "command", "args", "env", "resources")
 
 
@@ -48,6 +46,12 @@ def with_departing(spec: PolicySpec, replicas: dict[str, int], table: RoutingTab
         name: TargetSpec(name, name != names.CPU, concurrency.get(name, 1), count, 0.0, allowed=False)
         for name, count in replicas.items()
     }
+    # If its pools are taken away and there is nowhere to go, what runs keeps serving.
+    if not any(target.allowed for target in spec.targets.values()):
+        departing = {
+            name: replace(target, allowed=True, max_replicas=max(1, target.max_replicas))
+            for name, target in departing.items()
+        }
     return replace(spec, targets=spec.targets | departing) if departing else spec
 
 
@@ -99,23 +103,25 @@ def _target(workload: Workload, name: str) -> TargetSpec:
         else authored_template(workload, name)
     )["spec"]
     is_gpu = isinstance(tier, GPUTier)
-    if tier.cost_per_hour is not None:
-        price = tier.cost_per_hour
-    elif isinstance(tier, GPUTier):
-        price = float(requested(pod, names.GPU_RESOURCE) or tier.count) * _GPU_PRICE
-    else:
-        price = float(requested(pod, "cpu") or 1) * _CORE_PRICE
+    most = tier.max_replicas or tier.usual_max_replicas
+    price, price_source = price_of(workload, name, pod)
+    pool = workload.pool_of(name) or PoolSpec()
     return TargetSpec(
         name=name,
         is_gpu=is_gpu,
         concurrency=tier.concurrency or (1 if workload.spec.routing == "None" else tier.usual_concurrency),
-        max_replicas=tier.max_replicas or tier.usual_max_replicas,
+        max_replicas=most,
         cost_per_hour=price,
-        min_replicas=int(existing) if tier.min_replicas is None else tier.min_replicas,
+        min_replicas=min(most, int(existing) if tier.min_replicas is None else tier.min_replicas),
         target_queue_depth=tier.target_queue_depth,
         start_timeout=tier.start_timeout,
         # Speed is learned as a share of the limits, so they count too.
-        fingerprint=digest([[pod["containers"][0].get(key) for key in _AFFECTS_SPEED], workload.limits]),
+        fingerprint=digest(
+            [[pod["containers"][0].get(key) for key in _AFFECTS_SPEED], workload.limits, pool.gpu_type]
+        ),
         allowed=workload.spec.placement.mode != ("CPU" if is_gpu else "GPU"),
         existing=existing,
+        pending_timeout=pool.pending_timeout,
+        billed_after=pool.empty_node_billed_for or 0.0,
+        price_source=price_source,
     )

@@ -8,6 +8,8 @@ from infershift import names
 
 Object = dict[str, Any]
 
+NODE_LOST_TAINTS = ("node.kubernetes.io/unreachable", "node.kubernetes.io/not-ready")
+
 
 @dataclass(frozen=True)
 class Kind:
@@ -25,6 +27,7 @@ class Kind:
 
 
 WORKLOAD = Kind(names.API_VERSION, names.KIND, names.PLURAL)
+POOL = Kind(names.API_VERSION, names.POOL_KIND, names.POOL_PLURAL)
 POD = Kind("v1", "Pod", "pods")
 NODE = Kind("v1", "Node", "nodes")
 EVENT = Kind("v1", "Event", "events")

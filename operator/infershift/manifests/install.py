@@ -23,3 +23,4 @@ class Install:
     pull_secrets: tuple[str, ...] = ()
     gateway_role: str = "infershift-gateway"
     network_peers: NetworkPeers | None = None
+    require_gpu_pool: bool = False

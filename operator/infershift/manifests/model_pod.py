@@ -2,16 +2,18 @@
 
 import math
 from copy import deepcopy
+from typing import Any
 
 import orjson
 
 from infershift import names
-from infershift.api.tiers import GPUTier
+from infershift.api.tiers import GPUTier, Overrides
 from infershift.api.workload import InvalidSpecError, Workload
 from infershift.drain.direct import ModelServer
 from infershift.drain.sidecar import DRAIN_PATH
 from infershift.kube.objects import Object
 from infershift.manifests.common import STOP_SECONDS, own_container, pod_metadata, pull_secrets
+from infershift.manifests.gpus import on_gpus
 from infershift.manifests.install import Install
 from infershift.manifests.patch import merge
 from infershift.manifests.presets import add_preset, default_probe_path
@@ -22,7 +24,6 @@ _HIDE_GPUS = [
     {"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"},
     {"name": "CUDA_VISIBLE_DEVICES", "value": ""},
 ]
-_GPU_TOLERATION = {"key": names.GPU_RESOURCE, "operator": "Exists", "effect": "NoSchedule"}
 _NON_ROOT_USER = 65532
 _NO_TEMPLATE: Object = {"spec": {"containers": [{"name": "server"}]}}
 
@@ -34,22 +35,12 @@ def authored_template(workload: Workload, target: str) -> Object:
     )
     # A tier that is only advised on needs no template, though its resources set its price.
     template = written if written and written.get("spec", {}).get("containers") else _NO_TEMPLATE
-    server: Object = {"name": template["spec"]["containers"][0]["name"]}
-    if tier.image is not None:
-        server["image"] = tier.image
-    if tier.args is not None:
-        server["args"] = tier.args
-    if tier.env:
-        server["env"] = [variable.as_written() for variable in tier.env]
-    if tier.resources:
-        server["resources"] = tier.resources.as_written()
-    template = merge(template, {"spec": {"containers": [server]}})
-    if tier.template:
-        template = merge(template, tier.template.as_written())
+    template = _overridden(template, tier)
     if isinstance(tier, GPUTier):
-        gpus = {names.GPU_RESOURCE: tier.count}
-        patch = {"name": server["name"], "resources": {"requests": gpus, "limits": gpus}}
-        template = merge(template, {"spec": {"containers": [patch]}})
+        for entry in tier.pools:
+            if entry.name == names.pool_of(target):
+                template = _overridden(template, entry)
+        template = on_gpus(template, tier.count, workload.pool_of(target))
     if workload.spec.routing != "None" and "preStop" in template["spec"]["containers"][0].get(
         "lifecycle", {}
     ):
@@ -58,6 +49,20 @@ def authored_template(workload: Workload, target: str) -> Object:
             f"{field}: remove the server's lifecycle.preStop: infershift sets that hook to drain it"
         )
     return dict(template)
+
+
+def _overridden(template: Object, overrides: Overrides[Any]) -> Object:
+    server: Object = {"name": template["spec"]["containers"][0]["name"]}
+    if overrides.image is not None:
+        server["image"] = overrides.image
+    if overrides.args is not None:
+        server["args"] = overrides.args
+    if overrides.env:
+        server["env"] = [variable.as_written() for variable in overrides.env]
+    if overrides.resources:
+        server["resources"] = overrides.resources.as_written()
+    template = merge(template, {"spec": {"containers": [server]}})
+    return dict(merge(template, overrides.template.as_written())) if overrides.template else template
 
 
 def pod_inputs(workload: Workload, target: str) -> list[object]:
@@ -81,9 +86,7 @@ def model_pod_template(workload: Workload, target: str, install: Install) -> Obj
     port = _port(workload, target)
     add_preset(pod, workload, port)
 
-    if isinstance(workload.tiers[target], GPUTier):
-        pod["tolerations"] = [*pod.get("tolerations", ()), _GPU_TOLERATION]
-    else:
+    if not isinstance(workload.tiers[target], GPUTier):
         for container in (*pod["containers"], *pod.get("initContainers", ())):
             container["env"] = merge(container.get("env", []), _HIDE_GPUS, "env")
 

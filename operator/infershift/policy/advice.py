@@ -8,12 +8,13 @@ from dataclasses import replace
 
 from infershift.policy import words
 from infershift.policy.decision import Advice, Decision, Placement, Plan, Reason, Why
-from infershift.policy.evidence import cpu_falls_short, cpu_is_enough, gpu_is_cheaper, gpu_is_no_faster
+from infershift.policy.evidence import cpu_is_enough, falls_short, gpu_is_cheaper, gpu_is_no_faster
 from infershift.policy.idling import silence_needed
 from infershift.policy.learning import learn
 from infershift.policy.memory import Memory
 from infershift.policy.observation import Observation, Traffic
 from infershift.policy.placement import may_return
+from infershift.policy.pools import choose_pool
 from infershift.policy.scaling import Load, grow, shrink
 from infershift.policy.situation import Situation, sentence
 from infershift.policy.spec import PolicySpec, TargetSpec
@@ -36,6 +37,7 @@ def advise(spec: PolicySpec, observation: Observation, memory: Memory, now: floa
         situation.stored.home, situation.stored.idle, situation.stored.move = home.name, False, None
         placement = home.tier
         learn(situation)
+        choose_pool(situation)
         if traffic and situation.rate_is_known and spec.sees_load:
             advice = _advice(situation, home, traffic)
     plans = {name: Plan(situation.replicas(target).live) for name, target in spec.targets.items()}
@@ -71,9 +73,7 @@ def _weigh_other_tier(
         allowed = may_return(situation, traffic, verdict)
         case = cpu_is_enough(situation, other, home, traffic, margin=margin) if allowed else None
     else:
-        shortfall = (
-            None if gpu_is_no_faster(situation) else cpu_falls_short(situation, home, traffic, verdict)
-        )
+        shortfall = None if gpu_is_no_faster(situation) else falls_short(situation, home, traffic, verdict)
         case = shortfall or gpu_is_cheaper(situation, home, other, margin=margin)
 
     waits = {"GPU": spec.promote_after, "CPU": spec.demote_after}

@@ -5,10 +5,12 @@ from infershift.policy.disruption import needs_bridge, plan_for
 from infershift.policy.idling import consider_idling, consider_waking
 from infershift.policy.learning import learn
 from infershift.policy.memory import Memory, Step
-from infershift.policy.moves import advance_move, is_return
+from infershift.policy.moves import advance_move
 from infershift.policy.observation import Observation
 from infershift.policy.placement import consider_moving, place_first
+from infershift.policy.pools import choose_pool
 from infershift.policy.roles import size_target
+from infershift.policy.schedules import follow_schedules
 from infershift.policy.situation import Situation
 from infershift.policy.spec import PolicySpec
 from infershift.routing.table import Route
@@ -20,7 +22,10 @@ _TRIAL_SHARES = ((4.0, 0.05), (0.1, 0.25), (0.0, 0.5))
 def decide(spec: PolicySpec, observation: Observation, memory: Memory, now: float) -> tuple[Decision, Memory]:
     situation = Situation(spec, observation, memory, now)
     learn(situation)
+    follow_schedules(situation)
+    choose_pool(situation)
     _place(situation)
+    spec = situation.spec
     situation.memory.bridging = needs_bridge(situation)
 
     routes = situation.memory.routes = _routes(situation, memory.routes)
@@ -56,16 +61,16 @@ def _routes(situation: Situation, previous: tuple[Route, ...]) -> tuple[Route, .
     home, move = situation.home.name, situation.move
     shares = {home: 1.0}
     one_tier = situation.spec.routing == "Direct"
-    if situation.memory.bridging and situation.cpu:
-        shares = ({} if one_tier else shares) | {situation.cpu.name: 1.0}
-    elif move and move.step is Step.SHIFTING:
+    if move and move.step is Step.SHIFTING:
         shares = {move.destination: 1.0}
     elif move and move.step is Step.TRIAL:
         rate = situation.expected_rate(situation.home, errors=0)
         chosen = next((route.share for route in previous if 0 < route.share < 1), None)
         shares[move.destination] = chosen or next(share for least, share in _TRIAL_SHARES if rate >= least)
-    elif move and not is_return(situation, move) and not one_tier:
+    elif move and not situation.is_return(move) and not one_tier:
         shares = {move.destination: 1.0, home: 1.0}
+    if situation.memory.bridging and situation.cpu:
+        shares = ({} if one_tier else shares) | {situation.cpu.name: 1.0}
     targets = situation.spec.targets
     order = [*shares, *(name for name in targets if name not in shares)]
     return tuple(Route(name, targets[name].concurrency, shares.get(name, 0.0)) for name in order)

@@ -3,6 +3,7 @@
 from infershift.policy import words
 from infershift.policy.connections import must_shed_callers
 from infershift.policy.decision import Plan, Reason
+from infershift.policy.memory import Step
 from infershift.policy.situation import Situation
 from infershift.policy.spec import TargetSpec
 
@@ -12,16 +13,21 @@ _RECENT_TRAFFIC_SECONDS = 60.0
 
 
 def dependable(situation: Situation, target: TargetSpec) -> int:
-    """Ready replicas that are not about to be evicted or replaced in place."""
+    """Ready replicas that are not about to be evicted, replaced in place or given up to others."""
     replicas = situation.replicas(target)
     swapping = bool(replicas.outdated and replicas.blocker and replicas.blocker.fits_in_place)
-    return max(0, replicas.ready - replicas.doomed - swapping)
+    count = max(0, replicas.ready - replicas.doomed - swapping)
+    return count if replicas.entitled is None else min(count, replicas.entitled)
 
 
 def needs_bridge(situation: Situation) -> bool:
     """Whether CPU should serve beside a GPU tier that is short of replicas."""
     home, traffic = situation.home, situation.traffic
-    if not home.is_gpu or situation.cpu is None or situation.stored.idle or situation.move:
+    if not home.is_gpu or situation.cpu is None or situation.stored.idle:
+        return False
+    # It goes on while another pool starts.
+    move = situation.move
+    if move and (move.destination == situation.cpu.name or move.step is Step.SHIFTING):
         return False
     wanted = situation.scale(home).replicas
     # A Service points at one tier, so there CPU only stands in for a GPU tier that has nothing left.
@@ -70,6 +76,8 @@ def plan_for(situation: Situation, target: TargetSpec, shrinks_at: float | None)
         situation.record(size, size, Reason.REPLACING_IN_PLACE, message)
 
     wanted = 0 if must_shed_callers(situation, target) else scale.replicas + surge
+    if replicas.entitled is not None and giving_way:
+        wanted = _made_way(situation, target, wanted, replicas.entitled)
     return Plan(
         replicas=wanted,
         max_unavailable=0 if scale.keep_ready is None else max(1, wanted - scale.keep_ready),
@@ -77,6 +85,18 @@ def plan_for(situation: Situation, target: TargetSpec, shrinks_at: float | None)
         disruptions=1 + (replicas.blocked if giving_way else 0),
         shrinks_at=shrinks_at,
     )
+
+
+def _made_way(situation: Situation, target: TargetSpec, wanted: int, entitled: int) -> int:
+    """The replicas are asked for again once their pods have gone, and then wait their turn."""
+    replicas = situation.replicas(target)
+    others = (each for each in situation.spec.targets.values() if each is not target)
+    is_all_there_is = replicas.ready and not any(situation.replicas(each).ready for each in others)
+    kept = min(wanted, max(entitled, int(is_all_there_is)))
+    if kept < replicas.live and replicas.blocker:
+        sizes = (f"{target.name}={count}" for count in (replicas.live, kept))
+        situation.record(next(sizes), next(sizes), Reason.MAKING_WAY, replicas.blocker.message)
+    return kept
 
 
 def _gives_way(situation: Situation, target: TargetSpec) -> bool:

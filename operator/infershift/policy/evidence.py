@@ -9,7 +9,7 @@ from infershift.policy.spec import TargetSpec
 from infershift.policy.verdict import Verdict
 
 # The gap between these keeps a load at the boundary from moving back and forth.
-_WORTH_MOVING = 0.85
+WORTH_MOVING = 0.85
 _LOAD_MARGIN = 1.25
 _LOAD_MARGIN_NEAR_FAILURE = 2.0
 _NEAR_FAILURE = 0.75
@@ -17,34 +17,47 @@ _LEAST_MISSES = 3
 _ALIKE = 0.7
 
 
-def cpu_falls_short(situation: Situation, cpu: TargetSpec, traffic: Traffic, verdict: Verdict) -> Why | None:
-    """The limits are missed, and more CPU replicas cannot mend that."""
+def falls_short(situation: Situation, home: TargetSpec, traffic: Traffic, verdict: Verdict) -> Why | None:
+    """The limits are missed, and more replicas there cannot mend that."""
     if verdict.met is not False or verdict.reason is Reason.SERVER_ERRORS:
         return None
     if traffic.recent.missed + traffic.overdue < _LEAST_MISSES:
         return None
-    capacity, replicas = situation.capacity(cpu), situation.replicas(cpu)
-    rate = situation.expected_rate(cpu, errors=0)
-    settled_at_max = replicas.ready >= cpu.max_replicas and not situation.scale(cpu).catching_up
+    capacity, replicas = situation.capacity(home), situation.replicas(home)
+    rate = situation.expected_rate(home, errors=0)
+    settled_at_max = replicas.ready >= home.max_replicas and not situation.scale(home).catching_up
     if replicas.blocker:
-        cause = f"more CPU replicas cannot start ({replicas.blocker.reason})"
+        cause = f"more {home.tier} replicas cannot start ({replicas.blocker.reason})"
     elif capacity is None:
-        if not replicas.ready or situation.lasted("cpu is unmeasured") < situation.spec.patience:
+        if not replicas.ready or situation.lasted(f"{home.name} is unmeasured") < situation.spec.patience:
             return None
-        cause = "CPU has finished almost no request"
+        cause = f"{home.place} has finished almost no request"
     elif capacity.too_slow:
-        cause = f"a request takes {words.duration(capacity.speed.alone)} on CPU even with no queue"
-    elif settled_at_max or not capacity.keeps_limits(rate, cpu.max_replicas):
-        most = words.replicas(cpu.max_replicas, "CPU")
+        cause = f"a request takes {words.duration(capacity.speed.alone)} on {home.place} even with no queue"
+    elif settled_at_max or not capacity.keeps_limits(rate, home.max_replicas):
+        most = words.replicas(home.max_replicas, home.tier)
         cause = f"{words.rate(traffic.rate)} is too much for the maximum of {most}"
     elif situation.spec.routing == "None" and (
-        (seconds := traffic.waiting / (cpu.max_replicas * capacity.per_replica)) > situation.spec.patience
+        (seconds := traffic.waiting / (home.max_replicas * capacity.per_replica)) > situation.spec.patience
     ):
-        most = words.replicas(cpu.max_replicas, "CPU")
+        most = words.replicas(home.max_replicas, home.tier)
         cause = f"{traffic.waiting} jobs would take {words.duration(seconds)} on the maximum of {most}"
     else:
         return None
     return Why(verdict.reason, f"{verdict.clause}, and {cause}")
+
+
+def misses_deadline(situation: Situation, home: TargetSpec, traffic: Traffic) -> Why | None:
+    capacity, left = situation.capacity(home), situation.spec.deadline - situation.now
+    seconds = traffic.waiting / (home.max_replicas * capacity.per_replica) if capacity else 0.0
+    if seconds <= left:
+        return None
+    most = words.replicas(home.max_replicas, home.tier)
+    return Why(
+        Reason.BACKLOG_DEADLINE,
+        f"{traffic.waiting} jobs would take {words.duration(seconds)} on the maximum of {most}, "
+        f"and the schedule closes in {words.duration(left)}",
+    )
 
 
 def gpu_is_cheaper(
@@ -60,7 +73,7 @@ def gpu_is_cheaper(
     gpu_replicas = gpu_capacity.replicas_for(rate) if gpu_capacity else 1
     if gpu_capacity and not gpu_capacity.keeps_limits(rate, gpu.max_replicas):
         return None
-    if gpu.extra_cost(gpu_replicas) >= (_WORTH_MOVING if margin else 1) * cpu.extra_cost(cpu_replicas):
+    if gpu.extra_cost(gpu_replicas) >= (WORTH_MOVING if margin else 1) * cpu.extra_cost(cpu_replicas):
         return None
     return Why(
         Reason.CHEAPER_ON_GPU,
@@ -127,7 +140,7 @@ def first_choice(situation: Situation) -> tuple[TargetSpec, str]:
         only = cpu or gpu
         assert only is not None
         return only, f"{only.tier} is the only tier that the spec allows"
-    if gpu.extra_cost(1) < _WORTH_MOVING * cpu.extra_cost(1):
+    if gpu.extra_cost(1) < WORTH_MOVING * cpu.extra_cost(1):
         return gpu, f"{_priced(gpu, 1)} costs less than {_priced(cpu, 1)}"
     capacity = situation.capacity(cpu)
     if capacity and capacity.speed.trusted:

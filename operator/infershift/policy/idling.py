@@ -39,6 +39,8 @@ def consider_waking(situation: Situation) -> None:
     if traffic and (traffic.arrived or traffic.waiting or traffic.in_flight):
         count = max(traffic.arrived, traffic.waiting, 1)
         reason, cause = Reason.TRAFFIC_ARRIVED, f"{count} request{'s' * (count > 1)} arrived"
+    elif situation.spec.least_replicas:
+        reason, cause = Reason.SCHEDULE_OPENED, "a schedule needs it to be ready"
     elif situation.spec.idle_after == math.inf or situation.home.floor:
         reason, cause = Reason.SPEC_CHANGED, "the spec no longer allows going to zero"
     elif not situation.may_shrink and situation.lasted("blind") >= _BLIND_SECONDS:

@@ -60,6 +60,8 @@ class Stored:
     idle: bool = False
     move: Move | None = None
     learned: dict[str, Learned] = field(default_factory=dict)
+    # The schedules that apply, and when each one's window opens.
+    windows: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(slots=True)

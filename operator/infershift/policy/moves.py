@@ -11,8 +11,18 @@ from dataclasses import replace
 from infershift.policy import words
 from infershift.policy.backoff import back_off, note_arrival
 from infershift.policy.decision import Reason
+from infershift.policy.disruption import dependable
+from infershift.policy.evidence import gpu_is_cheaper
 from infershift.policy.memory import Move, Step
-from infershift.policy.objections import SHIFT_DEADLINE, failing_requests, missed_deadline, second_thoughts
+from infershift.policy.objections import (
+    SHIFT_DEADLINE,
+    failing_requests,
+    is_only_for_cost,
+    missed_deadline,
+    no_longer_allowed,
+    second_thoughts,
+)
+from infershift.policy.pools import next_pool, unavailability
 from infershift.policy.scaling import queue_allowance
 from infershift.policy.situation import Situation
 from infershift.policy.spec import TargetSpec
@@ -33,11 +43,13 @@ def advance_move(situation: Situation, move: Move) -> None:
     elif move.step is Step.DRAINING:
         _drain(situation, move, source)
     elif not destination.allowed:
-        _undo(situation, destination, Reason.MOVE_CANCELLED, f"the spec no longer allows {destination.tier}")
+        _undo(situation, destination, Reason.MOVE_CANCELLED, no_longer_allowed(situation, destination))
     else:
         finished = situation.traffic.finished.get(destination.name) if situation.traffic else None
         if finished:
             situation.memory.proven = situation.memory.proven.plus(finished)
+        if _try_next_pool(situation, move, source, destination):
+            return
         if source.allowed and _undo_if_wrong(situation, move, source, destination):
             return
         if move.step is Step.STARTING:
@@ -50,10 +62,25 @@ def advance_move(situation: Situation, move: Move) -> None:
             situation.stored.move = replace(move, since=situation.now)
 
 
-def is_return(situation: Situation, move: Move) -> bool:
-    """A move to CPU by choice, which must not cost the limits that GPU is keeping."""
-    targets = situation.spec.targets
-    return not targets[move.destination].is_gpu and targets[move.source].allowed
+def _try_next_pool(situation: Situation, move: Move, source: TargetSpec, destination: TargetSpec) -> bool:
+    """With no other pool to try, a move from CPU waits out its startTimeout."""
+    if not destination.is_gpu or move.step is not Step.STARTING or situation.replicas(destination).ready:
+        return False
+    cause = unavailability(situation, destination)
+    other = next_pool(situation, source, destination) if cause and not situation.is_return(move) else None
+    if other and is_only_for_cost(situation, move) and not gpu_is_cheaper(situation, source, other):
+        other = None
+    if not cause or not (other or (source.is_gpu and source.allowed)):
+        return False
+    retry = f"it is not tried again for {words.duration(back_off(situation, destination))}"
+    if other:
+        situation.stored.move = replace(
+            move, destination=other.name, since=situation.now, began=situation.now
+        )
+        situation.record_move(destination, other, Reason.POOL_UNAVAILABLE, f"{cause}; {retry}")
+    else:
+        _undo(situation, destination, Reason.MOVE_FAILED, f"{cause}; {retry}")
+    return True
 
 
 def _undo_if_wrong(situation: Situation, move: Move, source: TargetSpec, destination: TargetSpec) -> bool:
@@ -67,12 +94,12 @@ def _undo_if_wrong(situation: Situation, move: Move, source: TargetSpec, destina
             situation,
             destination,
             Reason.MOVE_FAILED,
-            f"{failure}; staying on {source.tier} for at least {wait}",
+            f"{failure}; staying on {_name_beside(source, destination)} for at least {wait}",
         )
     elif objection := second_thoughts(situation, move, source, destination):
         _undo(situation, destination, Reason.MOVE_CANCELLED, objection)
         # Evidence that comes and goes must not start a replica each time. A need for GPU cannot wait.
-        if not destination.is_gpu:
+        if situation.is_return(move):
             back_off(situation, destination)
     return situation.stored.move is None
 
@@ -81,8 +108,12 @@ def _start(situation: Situation, move: Move, source: TargetSpec, destination: Ta
     traffic = situation.traffic
     if not situation.replicas(destination).ready or traffic is None or not situation.rate_is_known:
         return
-    if situation.spec.has_gateway and not situation.is_measured(destination) and not situation.is_silent:
-        if is_return(situation, move):
+    # A pool that has no replica is no reason to wait.
+    empty = source.is_gpu and destination.is_gpu and not dependable(situation, source)
+    if situation.spec.has_gateway and not (
+        situation.is_measured(destination) or situation.is_silent or empty
+    ):
+        if situation.is_return(move):
             _enter(situation, move, Step.TRIAL)
             return
         has_answered = situation.memory.proven.answered > situation.memory.proven.declined
@@ -96,7 +127,9 @@ def _start(situation: Situation, move: Move, source: TargetSpec, destination: Ta
 def _ready_for_load(situation: Situation, move: Move, destination: TargetSpec) -> bool:
     replicas = situation.replicas(destination)
     # Once on GPU, CPU makes up for replicas that cannot start.
-    excused = 0 if is_return(situation, move) else replicas.blocked
+    source = situation.spec.targets[move.source]
+    no_better = source.is_gpu and source.allowed and replicas.ready <= dependable(situation, source)
+    excused = 0 if situation.is_return(move) or no_better else replicas.blocked
     return replicas.ready > 0 and replicas.ready + excused >= situation.scale(destination).replicas
 
 
@@ -107,7 +140,7 @@ def _shift(situation: Situation, move: Move, source: TargetSpec, destination: Ta
         return
     if traffic is None or not traffic.complete or not situation.observation.routes_confirmed:
         return
-    returning = is_return(situation, move)
+    returning = situation.is_return(move)
     # Without a gateway, these are the first requests that a GPU gets.
     if returning or (source.allowed and not situation.spec.has_gateway):
         proof = min(_PROVING_SECONDS, situation.spec.demote_after) + traffic.lag
@@ -124,9 +157,9 @@ def _shift(situation: Situation, move: Move, source: TargetSpec, destination: Ta
             return
     message = (
         f"all new requests now go to {words.replicas(ready, destination.tier)}, "
-        f"and {source.tier} is released as it finishes its own"
+        f"and {_name_beside(source, destination)} is released as it finishes its own"
     )
-    situation.record(source.tier, destination.tier, Reason.MOVE_FINISHED, message)
+    situation.record_move(source, destination, Reason.MOVE_FINISHED, message)
     situation.stored.home, situation.stored.reason = destination.name, move.reason
     note_arrival(situation, destination)
     _enter(situation, move, Step.DRAINING)
@@ -139,6 +172,10 @@ def _drain(situation: Situation, move: Move, source: TargetSpec) -> None:
         situation.stored.move = None
 
 
+def _name_beside(target: TargetSpec, other: TargetSpec) -> str:
+    return target.place if other.is_gpu else target.tier
+
+
 def _enter(situation: Situation, move: Move, step: Step) -> None:
     situation.stored.move = replace(move, step=step, since=situation.now)
     situation.memory.proven = Counts()
@@ -146,4 +183,4 @@ def _enter(situation: Situation, move: Move, step: Step) -> None:
 
 def _undo(situation: Situation, destination: TargetSpec, reason: Reason, message: str) -> None:
     situation.stored.move = None
-    situation.record(destination.tier, situation.home.tier, reason, message)
+    situation.record_move(destination, situation.home, reason, message)

@@ -2,16 +2,31 @@
 
 from infershift.policy import words
 from infershift.policy.decision import Reason
+from infershift.policy.disruption import dependable
 from infershift.policy.evidence import cpu_is_enough, gpu_is_cheaper, gpu_is_no_faster
 from infershift.policy.memory import Move, Step
+from infershift.policy.pools import pool_is_cheaper
 from infershift.policy.situation import Situation
 from infershift.policy.spec import TargetSpec
+from infershift.policy.verdict import judge
 
 SHIFT_DEADLINE = 120.0
 # From the trial's last request, since sparse traffic brings them slowly.
 _TRIAL_DEADLINE = 900.0
 _LONGEST_TRIAL = 3 * 3600.0
 _LEAST_FAILURES = 3
+
+
+def no_longer_allowed(situation: Situation, target: TargetSpec) -> str:
+    other_pool = target.is_gpu and situation.gpu is not None
+    subject = situation.spec.pinned_by or "the spec"
+    return f"{subject} no longer allows {target.place if other_pool else target.tier}"
+
+
+def is_only_for_cost(situation: Situation, move: Move) -> bool:
+    """A move to GPU that began for cost is needed all the same if CPU has missed the limits since."""
+    misses = situation.traffic is not None and judge(situation.spec, situation.traffic).met is False
+    return move.reason is Reason.CHEAPER_ON_GPU and not misses
 
 
 def failing_requests(situation: Situation, move: Move, destination: TargetSpec) -> str | None:
@@ -25,7 +40,7 @@ def failing_requests(situation: Situation, move: Move, destination: TargetSpec) 
         return f"{proven.declined} of {proven.total} requests on {tier} got a 3xx or 4xx status"
     # A GPU inherits the backlog that called for it, and errors may be the requests' own. So it is only
     # blamed if most requests fail there, and so is a CPU that is known to be no worse.
-    if destination.is_gpu or gpu_is_no_faster(situation):
+    if (destination.is_gpu and not situation.is_return(move)) or gpu_is_no_faster(situation):
         failed = proven.errors >= _LEAST_FAILURES and 2 * proven.errors > proven.total
         return f"{proven.errors} of {proven.total} requests on {tier} failed" if failed else None
 
@@ -43,7 +58,7 @@ def failing_requests(situation: Situation, move: Move, destination: TargetSpec) 
 
 def missed_deadline(situation: Situation, move: Move, destination: TargetSpec) -> str | None:
     # Replicas that come and go send a move back a step, so the whole of it has a deadline too.
-    whole = 2 * destination.start_timeout + SHIFT_DEADLINE + (0 if destination.is_gpu else _LONGEST_TRIAL)
+    whole = 2 * destination.start_timeout + SHIFT_DEADLINE + _LONGEST_TRIAL * situation.is_return(move)
     if situation.now - move.began > whole:
         return f"the move did not finish within {words.duration(whole)}"
     lag = situation.traffic.lag if situation.traffic else 0.0
@@ -70,8 +85,14 @@ def second_thoughts(
     if not destination.is_gpu:
         if not cpu_is_enough(situation, destination, source, traffic, margin=False):
             return f"at {load}, CPU would not keep the limits for less than GPU"
+    elif source.is_gpu:
+        if situation.is_return(move) and not pool_is_cheaper(situation, source, destination, margin=False):
+            return f"at {load}, {destination.place} would not keep the limits for less than {source.place}"
+        recovered = dependable(situation, source) >= situation.scale(source).replicas
+        if move.reason is Reason.POOL_UNAVAILABLE and recovered and not situation.replicas(destination).ready:
+            return f"{source.place} has its replicas after all"
     elif move.step is Step.STARTING:
-        if move.reason is Reason.CHEAPER_ON_GPU and situation.is_measured(destination):
+        if is_only_for_cost(situation, move) and situation.is_measured(destination):
             if not gpu_is_cheaper(situation, source, destination, margin=False):
                 return f"at {load}, GPU as measured would not cost less than CPU"
         elif situation.is_measured(source) and not situation.replicas(source).blocked:

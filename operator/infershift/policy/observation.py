@@ -53,6 +53,8 @@ class Blocker:
     # The blocked pod would fit in the place of an outdated one.
     fits_in_place: bool = False
     node_coming: bool = False
+    # It is known that waiting will not help.
+    hopeless: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +74,14 @@ class Replicas:
     start_seconds: float | None = None
     # `live` is not the count that we last set.
     set_by_others: bool = False
+    # Pods that have a node, whatever their state.
+    scheduled: int = 0
+    # Set while it runs more than its share of a pool's cap: the replicas that it may keep.
+    entitled: int | None = None
+
+    @property
+    def waiting_for(self) -> str | None:
+        return self.blocker.reason if self.blocker else "Loading" if self.starting else None
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,17 +1,20 @@
 """When a move begins: the spec demands it, or its evidence has held for long enough."""
 
 from infershift.policy import words
-from infershift.policy.backoff import note_leaving_cpu
+from infershift.policy.backoff import back_off, note_leaving_cpu
 from infershift.policy.decision import Reason, Why
 from infershift.policy.evidence import (
-    cpu_falls_short,
     cpu_is_enough,
+    falls_short,
     first_choice,
     gpu_is_cheaper,
     gpu_is_no_faster,
+    misses_deadline,
 )
 from infershift.policy.memory import Move, Step
+from infershift.policy.objections import no_longer_allowed
 from infershift.policy.observation import Traffic
+from infershift.policy.pools import next_pool, pool_is_cheaper, stronger_pool, unavailability
 from infershift.policy.situation import Situation
 from infershift.policy.spec import TargetSpec
 from infershift.policy.verdict import Verdict, judge
@@ -40,15 +43,27 @@ def consider_moving(situation: Situation) -> None:
     home, traffic = situation.home, situation.traffic
     if not home.allowed:
         destination, _ = first_choice(situation)
-        _begin(situation, destination, Why(Reason.SPEC_CHANGED, f"the spec no longer allows {home.tier}"))
+        # A pool that is taken away is replaced by another, if there is one.
+        destination = situation.gpu if home.is_gpu and situation.gpu else destination
+        reason = Reason.SCHEDULE_OPENED if situation.spec.pinned_by else Reason.SPEC_CHANGED
+        _begin(situation, destination, Why(reason, no_longer_allowed(situation, home)))
+    elif home.is_gpu and (cause := unavailability(situation, home)) and (pool := next_pool(situation, home)):
+        back_off(situation, home)
+        _begin(situation, pool, Why(Reason.POOL_UNAVAILABLE, cause))
     elif traffic and traffic.complete and traffic.settled:
         verdict = judge(situation.spec, traffic)
         if verdict.reason is Reason.SERVER_ERRORS:
             situation.block(verdict.reason, f"{verdict.clause}; other hardware would not mend those")
         if not home.is_gpu:
-            _consider_gpu(situation, home, traffic, cpu_falls_short(situation, home, traffic, verdict))
-        elif situation.cpu and may_return(situation, traffic, verdict):
+            shortfall = misses_deadline(situation, home, traffic) or falls_short(
+                situation, home, traffic, verdict
+            )
+            _consider_gpu(situation, home, traffic, shortfall)
+            return
+        if situation.cpu and may_return(situation, traffic, verdict):
             _consider_cpu(situation, situation.cpu, home, traffic)
+        if not situation.move and not situation.replicas(home).blocker and next_pool(situation, home):
+            _consider_other_pools(situation, home, traffic, verdict)
 
 
 def may_return(situation: Situation, traffic: Traffic, verdict: Verdict) -> bool:
@@ -68,6 +83,7 @@ def _consider_gpu(situation: Situation, cpu: TargetSpec, traffic: Traffic, short
     elif shortfall:
         # At low rates old misses linger in the window, so the move waits for a new one.
         still_missing = traffic.overdue or any(counts.missed for counts in traffic.finished.values())
+        still_missing = still_missing or shortfall.reason is Reason.BACKLOG_DEADLINE
         if situation.lasted("cpu falls short") >= wait and still_missing:
             situation.remember(cpu, failed_at_rate=round(traffic.rate, 4))
             _begin_unless_backing_off(situation, gpu, shortfall, f"promoteAfter ({words.duration(wait)})")
@@ -82,6 +98,20 @@ def _consider_cpu(situation: Situation, cpu: TargetSpec, gpu: TargetSpec, traffi
     saving = cpu_is_enough(situation, cpu, gpu, traffic)
     if saving and situation.lasted("cpu is enough") >= wait:
         _begin_unless_backing_off(situation, cpu, saving, f"demoteAfter ({words.duration(wait)})")
+
+
+def _consider_other_pools(situation: Situation, home: TargetSpec, traffic: Traffic, verdict: Verdict) -> None:
+    spec = situation.spec
+    shortfall = misses_deadline(situation, home, traffic) or falls_short(situation, home, traffic, verdict)
+    if shortfall:
+        pool = None if gpu_is_no_faster(situation) else stronger_pool(situation, home)
+        if pool and situation.lasted("the pool falls short") >= spec.promote_after:
+            _begin_unless_backing_off(situation, pool, shortfall, words.duration(spec.promote_after))
+        return
+    pool, wait = next_pool(situation, home), max(spec.demote_after, home.billed_after)
+    saving = pool and may_return(situation, traffic, verdict) and pool_is_cheaper(situation, home, pool)
+    if pool and saving and situation.lasted(f"{pool.name} is cheaper") >= wait:
+        _begin_unless_backing_off(situation, pool, saving, words.duration(wait))
 
 
 def _begin_unless_backing_off(situation: Situation, destination: TargetSpec, why: Why, wait: str) -> None:
@@ -109,7 +139,8 @@ def _begin(situation: Situation, destination: TargetSpec, why: Why) -> None:
         situation.now,
         declines_are_usual,
     )
-    situation.memory.proven, situation.memory.bridging = Counts(), False
+    situation.memory.proven = Counts()
+    situation.memory.bridging &= destination.is_gpu
     if not home.is_gpu:
         note_leaving_cpu(situation, home)
-    situation.record(home.tier, destination.tier, why.reason, why.message)
+    situation.record_move(home, destination, why.reason, why.message)

@@ -6,7 +6,6 @@ from infershift.policy import words
 from infershift.policy.decision import Reason
 from infershift.policy.disruption import dependable
 from infershift.policy.memory import Step
-from infershift.policy.moves import is_return
 from infershift.policy.scaling import Load, grow, queue_allowance, shrink
 from infershift.policy.situation import Situation
 from infershift.policy.spec import TargetSpec
@@ -34,8 +33,19 @@ def size_target(situation: Situation, target: TargetSpec, routes_confirmed: bool
                 f"{dependable(situation, home)} of {words.replicas(situation.scale(home).replicas, 'GPU')}"
             )
             situation.resize(target, 1, Reason.BRIDGING, f"only {short} can be counted on, so CPU serves too")
+        elif (
+            move
+            and home.is_gpu
+            and target.is_gpu
+            and not (situation.is_return(move) and situation.spec.has_gateway)
+        ):
+            count = min(max(1, situation.scale(home).replicas), target.max_replicas)
+            situation.resize(target, count, Reason.PREPARING, f"{target.place} is to replace {home.place}")
         else:
             situation.resize(target, 1, Reason.PREPARING, f"{target.tier} needs a replica to serve from")
+    if not bridging and scale.replicas < situation.least(target):
+        message = f"a schedule keeps at least {words.replicas(situation.least(target), target.tier)}"
+        situation.resize(target, situation.least(target), Reason.SCHEDULE_OPENED, message)
     if traffic is None or not situation.spec.sees_load:
         scale.needs = ()
         return None
@@ -45,8 +55,8 @@ def size_target(situation: Situation, target: TargetSpec, routes_confirmed: bool
         demand = math.ceil(gpus * (home.concurrency + queue_allowance(situation, home)))
         load = Load(traffic, gpus * 0.8 * capacity.per_replica if capacity else 0.0, demand)
     else:
-        load = Load(traffic, cautious=move is not None and arriving and is_return(situation, move))
-    if move is None:
+        load = Load(traffic, cautious=move is not None and arriving and situation.is_return(move))
+    if move is None or bridging:
         grow(situation, target, load)
         return shrink(situation, target, load)
     scale.needs = ()
@@ -54,7 +64,7 @@ def size_target(situation: Situation, target: TargetSpec, routes_confirmed: bool
     if arriving:
         if move.step is not Step.TRIAL:
             grow(situation, target, load)
-    elif is_return(situation, move) or not situation.replicas(destination).ready:
+    elif situation.is_return(move) or not situation.replicas(destination).ready:
         grow(situation, target, load)
     return None
 

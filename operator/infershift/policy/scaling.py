@@ -55,17 +55,18 @@ def queue_allowance(situation: Situation, target: TargetSpec, *, catching_up: bo
         working = situation.traffic is not None and situation.traffic.in_flight.get(target.name)
         if not working or not (elapsed := situation.lasted(f"{target.name} works unmeasured")):
             return math.inf
+        patience = min(situation.spec.patience, situation.spec.deadline - situation.now)
         fastest = (target.concurrency + _FEW_ANSWERS) / elapsed
-        return max(
-            target.concurrency, fastest * max(situation.spec.patience, situation.start_seconds(target))
-        )
+        return max(target.concurrency, fastest * max(patience, situation.start_seconds(target)))
     if capacity is None:
         return target.concurrency
     slack, start = capacity.slack, situation.start_seconds(target)
     if situation.spec.routing == "None" and situation.traffic:
         # A backlog often comes all at once, so it has only what is left of its oldest job's time.
         traffic = situation.traffic
-        slack = max(slack / 10, slack - traffic.backlog_seconds - start - 2 * traffic.lag)
+        spent = start + 2 * traffic.lag
+        slack = max(slack / 10, slack - traffic.backlog_seconds - spent)
+        slack = min(slack, situation.spec.deadline - situation.now - spent - capacity.speed.alone)
     # A replica asked for now would come too late for a backlog that the others clear before it starts.
     seconds = max(slack, start) if catching_up else slack
     return max(1.0, capacity.per_replica * seconds)
@@ -162,7 +163,8 @@ def shrink(situation: Situation, target: TargetSpec, load: Load) -> float | None
         for_work = math.ceil(traffic.in_flight.get(target.name, 0) / target.concurrency)
     else:
         for_work = capacity.replicas_for(rate) if capacity else 0
-    need = max(1, target.floor, for_work, math.ceil(load.demand / (target.concurrency + queue)))
+    least = situation.least(target) if target is situation.home else target.floor
+    need = max(1, least, for_work, math.ceil(load.demand / (target.concurrency + queue)))
     if 2 * traffic.recent.dropped > traffic.recent.total and traffic.waiting:
         need = scale.replicas
     if scale.too_few:

@@ -50,6 +50,21 @@ class Situation:
         settled = self.traffic is not None and self.traffic.settled
         self.rate_is_known = self.may_shrink and settled and self.lasted("signals") >= _WARM_SECONDS
 
+    def narrow(self, spec: PolicySpec, gpu: str | None = None) -> None:
+        """Replaces the spec for the rest of this decision, and may name the pool that is the GPU tier."""
+        self.spec, self.cpu = spec, spec.allowed_target(gpu=False)
+        self.gpu = spec.targets[gpu] if gpu else spec.allowed_target(gpu=True)
+
+    def is_return(self, move: Move) -> bool:
+        """A move by choice to something cheaper, which must not cost the limits that the source keeps."""
+        targets = self.spec.targets
+        cheaper = not targets[move.destination].is_gpu or move.reason is Reason.CHEAPER_POOL
+        return cheaper and targets[move.source].allowed
+
+    def least(self, target: TargetSpec) -> int:
+        """For a target that serves, or is about to."""
+        return max(target.floor, min(self.spec.least_replicas, target.max_replicas))
+
     @property
     def home(self) -> TargetSpec:
         assert self.stored.home is not None
@@ -117,6 +132,11 @@ class Situation:
 
     def record(self, before: str, after: str, reason: Reason, message: str) -> None:
         self.changes.append(Change(before, after, reason, sentence(message)))
+
+    def record_move(self, source: TargetSpec, destination: TargetSpec, reason: Reason, message: str) -> None:
+        same_tier = source.is_gpu == destination.is_gpu
+        before, after = (target.name if same_tier else target.tier for target in (source, destination))
+        self.record(before, after, reason, message)
 
     def resize(self, target: TargetSpec, replicas: int, reason: Reason, message: str) -> None:
         scale = self.scale(target)

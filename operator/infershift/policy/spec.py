@@ -1,8 +1,10 @@
 """A workload's spec, as the policy needs it. Times are seconds."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
+from infershift import names
 from infershift.routing.table import Limits
 
 # Limits hold at the 95th percentile.
@@ -31,6 +33,14 @@ class TargetSpec:
     scalable: bool = True
     # Its pods finish their requests before they stop.
     drains: bool = True
+    # For a pool: how long to wait for a node that nobody has announced, and how long an empty one is billed.
+    pending_timeout: float = 120.0
+    billed_after: float = 0.0
+    price_source: str = ""
+
+    @property
+    def place(self) -> str:
+        return f"pool {names.pool_of(self.name)}" if self.is_gpu else "CPU"
 
     @property
     def tier(self) -> Literal["CPU", "GPU"]:
@@ -43,6 +53,18 @@ class TargetSpec:
     def extra_cost(self, replicas: int) -> float:
         """Replicas that are kept anyway are paid for anyway."""
         return self.cost_per_hour * max(0, replicas - self.floor)
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    """A schedule's present or next window."""
+
+    name: str
+    opens_at: float
+    closes_at: float
+    placement: Literal["CPU", "GPU"] | None = None
+    min_replicas: int = 0
+    finish_backlog: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +83,11 @@ class PolicySpec:
     sees_load: bool = True
     # Why some limit cannot be judged at all, and what to do. Empty if all can.
     unjudged: str = ""
+    windows: tuple[Window, ...] = ()
+    # What those come to at the moment: who chose the tier, a minimum, and when the backlog must be gone.
+    pinned_by: str = ""
+    least_replicas: int = 0
+    deadline: float = math.inf
 
     @property
     def has_gateway(self) -> bool:

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from operator import attrgetter
 
 from infershift.policy.decide import decide
@@ -71,6 +71,11 @@ class Simulation:
 
     def restart_operator(self) -> None:
         self.memory, self._window = Memory(self.memory.stored), Window()
+
+    def lose_nodes(self, target: str) -> None:
+        """Its pods stop once they are idle, and no other can be scheduled."""
+        self.hardware[target] = replace(self.hardware[target], available=0)
+        self._scale(target, 0)
 
     def run(self, seconds: int) -> History:
         for _ in range(seconds):

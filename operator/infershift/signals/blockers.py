@@ -8,7 +8,7 @@ from kubernetes.utils.quantity import parse_quantity
 
 from infershift.kube.objects import Object, condition, name_of, parse_time
 from infershift.kube.quantities import requested
-from infershift.names import GPU_RESOURCE
+from infershift.names import GPU_RESOURCE, POOL_GATE
 from infershift.policy import words
 from infershift.policy.observation import Blocker
 
@@ -26,6 +26,7 @@ class Surroundings:
     # Ready pods that a gateway cannot connect to.
     unreachable: Collection[str]
     now: float
+    lost_nodes: Collection[str] = ()
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Clues:
 
     pod: str = ""
     node_coming: bool = False
+    no_node_coming: bool = False
     volume_warning: str = ""
     # A claim that only one node may mount, and the pod that has it elsewhere.
     contested_claim: tuple[str, Object] | None = None
@@ -62,6 +64,11 @@ def pod_blocker(
     """For a pod that is not ready. None means that it is on its way."""
     name, now = name_of(pod), around.now
     scheduled = condition(pod, "PodScheduled")
+    if (node := pod["spec"].get("nodeName")) in around.lost_nodes:
+        return Blocker("NodeLost", f"pod {name} is on node {node}, which does not answer", hopeless=True)
+    # A pod that waits for its pool's cap is reported with the pool's figures.
+    if any(gate["name"] == POOL_GATE for gate in pod["spec"].get("schedulingGates", ())):
+        return None
     unschedulable = scheduled.get("status") == "False"
     cause = (
         scheduled.get("message", "")
@@ -84,7 +91,9 @@ def pod_blocker(
         scarce = _lacking(pod, cause, outdated, around.allocatable)
         reason = "WaitingForNode" if clues.node_coming else "Unschedulable"
         fits = bool(scarce) and _fits_in_place(pod, scarce, outdated)
-        return Blocker(reason, f"pod {name} cannot be scheduled: {cause}", fits, clues.node_coming)
+        outlook = "; the node autoscaler will add no node" * clues.no_node_coming
+        message = f"pod {name} cannot be scheduled: {cause.rstrip('.')}{outlook}"
+        return Blocker(reason, message, fits, clues.node_coming, clues.no_node_coming)
 
     status = pod.get("status", {})
     for container in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
@@ -92,7 +101,8 @@ def pod_blocker(
             return blocker
     unready_since = condition(pod, "Ready").get("lastTransitionTime")
     if (now - parse_time(unready_since) if unready_since else age) > start_timeout:
-        return Blocker("StartTimedOut", f"pod {name} is not ready after {words.duration(start_timeout)}")
+        message = f"pod {name} is not ready after {words.duration(start_timeout)}"
+        return Blocker("StartTimedOut", message, hopeless=True)
     return None
 
 

@@ -82,6 +82,7 @@ class PodCensus:
             blocked=len(blockers),
             terminating=len(pods) - len(live),
             doomed=sum(is_doomed(pod, around.draining_nodes) for pod in ready),
+            scheduled=sum("nodeName" in pod["spec"] for pod in pods),
             outdated=len(outdated),
             blocker=blockers[0] if blockers else None,
             start_seconds=self._time_starts(ready, unready, start_timeout),

@@ -21,7 +21,7 @@ class FeedChoice:
         )
         inputs: list[object] = [kind, spec.signals, workload.references]
         if not behind_gateway or workload.references:
-            ports = [workload.metrics_port_of(target) for target in workload.tiers]
+            ports = {workload.metrics_port_of(target) for target in workload.tiers}
             inputs += [spec.runtime, workload.limits, ports, workload.service_name]
         if self._current is None or self._current[0] != inputs:
             self._current = inputs, kind(self._context, workload)

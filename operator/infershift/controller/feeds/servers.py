@@ -89,7 +89,7 @@ class ServerFeed:
             return NO_PROMETHEUS
         deployments = tuple(
             workload.references.get(target) or workload.child_name(target)
-            for target in (names.CPU, names.GPU)
+            for target in (names.CPU, names.GPU, names.target_of(""))
         )
         kind = "custom" if workload.spec.signals.metrics else workload.spec.runtime
         return self._prometheus.pods(kind, PodInterest(workload.namespace, deployments, self._metrics)) or {}
