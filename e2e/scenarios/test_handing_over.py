@@ -57,8 +57,10 @@ def test_from_advice_to_scaling_to_placement_and_back(cluster, workload, standin
     with LoadClient(cluster, workload.namespace, "http://vllm:8080/v1", keep_alive=False) as old_callers:
         workload.kubectl("rollout", "status", "deployment/vllm")
         workload.wait_for_condition("Ready", "True", "Watching")
-        old_callers.set(rate=2)
+        # By now the nodes, too, know of the pods behind the old Service.
         workload.wait("advice", lambda: "recommendation" in workload.status())
+        old_callers.set(rate=2)
+        workload.wait("the rate", lambda: workload.status()["observed"]["requestsPerSecond"] > 0)
         assert workload.status()["recommendation"]["currentCostPerHour"] == 1.4
         assert workload.kubectl("get", "all", "--selector=infershift.dev/workload", "-oname") == ""
 

@@ -65,14 +65,41 @@ def test_which_pools_a_workload_may_use(workload, add_pool):
 
 
 def test_what_runs_keeps_serving_when_its_pool_is_deleted(workload, add_pool):
-    add_pool("only")
+    add_pool("only", maxGPUs=1)
     workload.apply(spec(cpu=None, gpu={"pools": [{"name": "only"}]}))
+    workload.wait("its pod to be let in", lambda: admitted(workload, "gpu-only"))
     run_pods(workload, "gpu-only")
     pods = workload.pod_names("gpu-only")
     workload.kubectl("delete", "gpupool", "only")
     workload.wait_for_condition("Blocked", "True", "NoGPUPool")
     time.sleep(1)
     assert workload.pod_names("gpu-only") == pods
+    workload.kubectl("delete", "pod", *pods)
+    workload.wait("its replacement to be let in", lambda: admitted(workload, "gpu-only"))
+
+
+def test_a_first_pool_takes_nothing_from_a_workload_and_lends_it_nothing(workload, add_pool):
+    workload.apply(spec(cpu=None, gpu={"minReplicas": 2}))
+    run_pods(workload, "gpu-default", 2)
+    template = workload.deployment("gpu-default")["spec"]["template"]
+    add_pool("theirs", namespaces=["other"])
+    add_pool("other-kind", resourceName="example.com/chip", maxGPUs=0)
+    time.sleep(1.5)
+    workload.edit({"gpu": {"minReplicas": 3, "resources": {"limits": {"example.com/chip": 7}}}})
+    workload.wait_for(gpu="2/3")
+    assert workload.deployment("gpu-default")["spec"]["template"] == template
+
+
+def test_the_last_gpu_stays_its_own_while_the_pod_is_replaced(plane, workload, add_pool):
+    add_pool("two", maxGPUs=2)
+    workload.apply(spec(cpu=None))
+    workload.wait("its pod to be let in", lambda: admitted(workload, "gpu-two"))
+    rival = Workload(plane, workload.namespace, "rival")
+    rival.apply(spec(cpu=None, gpu={"minReplicas": 2}, placement={"priority": 1}))
+    rival.wait_for_condition("Blocked", "True", "PoolFull")
+    workload.kubectl("delete", "pod", *workload.pod_names("gpu-two"))
+    workload.wait("its replacement to be let in", lambda: admitted(workload, "gpu-two"), timeout=20)
+    assert len(admitted(rival, "gpu-two")) == 1
 
 
 def test_the_cap_holds_for_surge_and_rivals_across_a_restart(plane, workload, add_pool, operator):

@@ -111,3 +111,38 @@ def test_a_gpu_is_given_up_only_once_something_else_serves(cpu, kept):
         30, spec_of(CPU, CHEAP), TRAFFIC, {"cheap": owed, "cpu": cpu}, memory_at("cheap")
     )
     assert (decisions[-1].plans["cpu"].replicas, decisions[-1].plans["cheap"].replicas) == (1, kept)
+
+
+def test_one_fast_gpu_is_better_than_a_pool_that_is_too_slow():
+    spec = spec_of(DEAR, CHEAP)
+    simulation = run(spec, [(300, 0), (900, 0.5), (3600, 7)], cheap={"alone": 14}, dear={"available": 1})
+    assert moves(simulation) == ["dear"] and simulation.counts.dropped == 0
+
+
+def test_a_pool_with_room_for_some_is_not_given_up_while_they_load():
+    loading = Replicas(3, starting=1, blocked=2, blocker=Blocker("Unschedulable", "no room"))
+    lost = Replicas(3, blocked=3, blocker=Blocker("NodeLost", "gone", hopeless=True))
+    decisions, _ = decide_for(
+        600, spec_of(DEAR, CHEAP), TRAFFIC, {"cheap": lost, "dear": loading}, memory_at("cheap")
+    )
+    assert min(decision.plans["dear"].replicas for decision in decisions[20:]) == 3
+
+
+def test_a_rollout_in_place_is_no_reason_to_change_pool():
+    swapping = Replicas(3, 3, blocked=1, outdated=3, blocker=Blocker("PoolFull", "surge", fits_in_place=True))
+    _, memory = decide_for(200, spec_of(DEAR, CHEAP), TRAFFIC, {"cheap": swapping}, memory_at("cheap"))
+    assert memory.stored.move is None
+
+
+def test_gpus_are_not_given_up_while_the_other_pool_starts():
+    owed = Replicas(4, 4, blocked=3, blocker=Blocker("PoolFull", "make way", hopeless=True), entitled=1)
+    spec = spec_of(DEAR, replace(CHEAP, min_replicas=4))
+    decisions, _ = decide_for(200, spec, TRAFFIC, {"cheap": owed}, memory_at("cheap"))
+    assert (decisions[-1].plans["cheap"].replicas, decisions[-1].plans["dear"].replicas) == (4, 4)
+
+
+def test_the_minimum_holds_through_a_move_between_pools():
+    pools = (replace(pool, min_replicas=2) for pool in (DEAR, CHEAP))
+    simulation = simulate(spec_of(*pools, idle_after=300), [(2000, 0)], cheap={"available": 0})
+    simulation.memory = memory_at("dear")
+    assert min(simulation.run(2000).replicas("dear")) == 2

@@ -24,6 +24,10 @@ def utc(text):
         # The night is 7 hours in spring, and 9 in autumn.
         ("0 22 * * *", "0 6 * * *", "2027-03-28 02:00", "2027-03-27 21:00", "2027-03-28 04:00"),
         ("0 22 * * *", "0 6 * * *", "2027-10-31 01:30", "2027-10-30 20:00", "2027-10-31 05:00"),
+        # One closes as the next opens; and a window that the clocks skip whole.
+        ("0 0 * * mon-fri", "0 0 * * tue-sat", "2027-01-05 12:00", "2027-01-04 23:00", "2027-01-05 23:00"),
+        ("0 2 * * *", "0 3 * * *", "2027-03-27 23:00", "2027-03-29 00:00", "2027-03-29 01:00"),
+        ("0 2 * * *", "0 3 * * *", "2027-03-28 09:00", "2027-03-29 00:00", "2027-03-29 01:00"),
         # 02:30 is skipped in spring, and comes twice in autumn.
         ("30 2 * * *", "0 6 * * *", "2027-03-27 23:00", "2027-03-28 01:00", "2027-03-28 04:00"),
         ("30 2 * * *", "0 6 * * *", "2027-03-28 01:10", "2027-03-28 01:00", "2027-03-28 04:00"),
@@ -93,3 +97,10 @@ def test_a_backlog_that_cpu_cannot_finish_by_then_moves_to_gpu():
     queue.spec = replace(queue.spec, windows=(Window("night", 0, 1800, finish_backlog=True),))
     queue.depth = 1000
     assert queue.run(1800).finished == 1000
+
+
+def test_the_next_window_does_not_take_the_gpus_from_a_backlog():
+    queue = Queue(WORKER, replace(GPU, concurrency=1), job_seconds={"cpu": 300, "gpu": 4}, limit=48 * 3600)
+    windows = (Window("day", 1800, 9000, "CPU"), Window("night", 0, 1800, "GPU", finish_backlog=True))
+    queue.spec, queue.depth = replace(queue.spec, windows=windows), 1700
+    assert queue.run(1800).finished == 1700

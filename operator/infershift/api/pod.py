@@ -9,7 +9,7 @@ from infershift.api.fields import Count, OpenModel, Port, Quantity, StringMap, r
 from infershift.names import DRAIN_CONTAINER, DRAIN_PORT, GPU_RESOURCE
 
 _GPU_REFUSED = "GPU resources are refused here: the gpu tier asks for them, through spec.gpu.count"
-GPU_RESOURCE_NAME = re.compile(r"^(nvidia\.com/(gpu|mig)|amd\.com/gpu|gpu\.intel\.com/|habana\.ai/)")
+_GPU_RESOURCE_NAME = re.compile(r"^(nvidia\.com/(gpu|mig)|amd\.com/gpu|gpu\.intel\.com/|habana\.ai/)")
 _REFUSED = rules(rule("false", _GPU_REFUSED))
 
 
@@ -35,7 +35,7 @@ class CPUAmounts(_Amounts):
     def refuse_gpus(self) -> "CPUAmounts":
         # CEL cannot list undeclared keys, so names such as MIG profiles are caught only here.
         for name in self.as_written():
-            if GPU_RESOURCE_NAME.match(name):
+            if _GPU_RESOURCE_NAME.match(name):
                 raise ValueError(f"{name}: {_GPU_REFUSED}")
         return self
 

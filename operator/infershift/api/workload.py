@@ -40,6 +40,8 @@ class Workload:
     existing: dict[str, dict[str, Any]] = field(default_factory=dict)
     # By name: the GPUPools that it may use. None stands for plain nvidia.com/gpu.
     pools: dict[str, PoolSpec] | None = None
+    # What any pool offers. A pod gets those only through its pool, where they are counted.
+    pooled_resources: frozenset[str] = frozenset()
 
     @classmethod
     def parse(cls, obj: dict[str, Any]) -> "Workload":

@@ -11,6 +11,7 @@ from infershift.kube.client import Kube
 from infershift.kube.mirror import Mirror
 from infershift.kube.objects import NODE, NODE_LOST_TAINTS, POD, Kind, Object, label, name_of
 from infershift.signals.pods import drain_taint
+from infershift.signals.pool_use import contenders, gpus_of, is_gated
 
 Key = tuple[Kind, str]
 
@@ -77,10 +78,13 @@ class Cache:
         self._holdings[namespace, workload].watched = False
         self._tidy((namespace, workload))
 
-    def is_gone(self, namespace: str, workload: str) -> bool:
-        """It has no pod left, and nothing that would make one. Other namespaces may be another release's."""
-        managed = not self._namespaces or namespace in self._namespaces
-        return managed and self.healthy and (namespace, workload) not in self._holdings
+    def gpus_held(self, pool: str, namespace: str, workload: str) -> int | None:
+        """None if that is not known: another release may manage other namespaces."""
+        if not self.healthy or (self._namespaces and namespace not in self._namespaces):
+            return None
+        holdings = self._holdings.get((namespace, workload), Holdings())
+        pods = contenders(holdings.pods_of(names.target_of(pool)), self.lost_nodes)
+        return gpus_of((pod for pod in pods if not is_gated(pod)), self.pools.specs[pool].resource_name)
 
     def _on_node(self, node: Object, exists: bool) -> None:
         taints = node["spec"].get("taints", ()) if exists else ()

@@ -51,4 +51,5 @@ class Fleet:
         _, task = self._loops.pop(place)
         task.cancel()
         self._context.cache.unwatch(*place)
+        self._context.cache.pools.forget(*place)
         self._context.metrics.forget(*place)

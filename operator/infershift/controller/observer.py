@@ -1,7 +1,6 @@
 """Gathers what one workload's policy needs to know."""
 
 import time
-from collections import defaultdict
 from dataclasses import dataclass, replace
 
 from infershift import names
@@ -65,7 +64,7 @@ class Observer:
         self._holdings = holdings
         self._feeds = FeedChoice(context)
         self._census = Census(context.kube)
-        self._gatekeepers: defaultdict[str, Gatekeeper] = defaultdict(lambda: Gatekeeper(context))
+        self._gatekeeper = Gatekeeper(context)
         self._timetable = Timetable()
         self._translated: tuple[Workload, bool, PolicySpec] | None = None
         self._fingerprints: dict[str, str] = {}
@@ -81,7 +80,7 @@ class Observer:
         faults: dict[Key, Fault],
         stored: Stored,
     ) -> Sight:
-        holdings, cache, now = self._holdings, self._context.cache, time.time()
+        holdings, now = self._holdings, time.time()
         own = live_deployments(workload, holdings)
         behind_gateway = workload.spec.routing == "Gateway" and (
             not workload.only_recommends or names.GATEWAY in own
@@ -93,9 +92,11 @@ class Observer:
             if target not in (*spec.targets, names.GATEWAY)
             and (live["spec"]["replicas"] or holdings.pods_of(target))
         }
-        spec = with_departing(spec, departing, table)
         if workload.spec.schedules:
             spec = replace(spec, windows=self._timetable.windows(workload, now))
+        needy = needs_gpu(spec, stored)
+        has_no_pool = workload.spec.gpu is not None and workload.pools == {}
+        spec = with_departing(spec, departing, table, keep_gpus=needy and has_no_pool)
         pods = {
             component: existing[component].pods if component in existing else holdings.pods_of(component)
             for component in (*spec.targets, names.GATEWAY)
@@ -104,19 +105,8 @@ class Observer:
         feed = self._feeds.feed(workload, behind_gateway=behind_gateway)
         report = await feed.fetch(pods)
         everything = await self._count(workload, spec, own, existing, pods, report, faults)
-        for pool in tuple(cache.pools.specs):
-            # Also for a pool that it has left, whose grant must be given back.
-            target = names.target_of(pool)
-            if target not in existing:
-                found = await self._gatekeepers[target].admit(
-                    workload,
-                    target,
-                    holdings.pods_of(target),
-                    everything.get(target, Replicas()),
-                    needs_gpu=needs_gpu(spec, stored),
-                )
-                if target in everything:
-                    everything[target] = found
+        rendered = {name: everything[name] for name in spec.targets if name not in (names.CPU, *existing)}
+        everything |= await self._gatekeeper.admit_all(workload, holdings, rendered, needs_gpu=needy)
         replicas = {name: everything[name] for name in spec.targets}
         services = [name for found in existing.values() for name in found.other_services]
         heard = self._hear(feed.hear(Scene(spec, replicas, self._measurable(spec, replicas), services)))

@@ -45,7 +45,7 @@ async def run_operator(
         async with listening(health_runner(context, fleet, started), host, port):
             # A loop that began before this would take replicas that it had not yet heard of for missing.
             await context.cache.synced()
-            watches.append(tasks.create_task(cache.pools.tidy(cache.is_gone)))
+            watches.append(tasks.create_task(cache.pools.tidy(cache.gpus_held)))
             await _resource_served(kube)
             await kopf.operator(
                 registry=_registry(fleet),

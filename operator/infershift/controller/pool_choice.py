@@ -6,15 +6,32 @@ from dataclasses import replace
 from infershift import names
 from infershift.api.pool import PoolSpec
 from infershift.api.workload import Workload
+from infershift.kube.objects import Object
 from infershift.metering.rows import Fault
+
+_DEFAULT = names.pool_of(names.GPU)
 
 
 def with_pools(
-    workload: Workload, pools: Mapping[str, PoolSpec], *, default_allowed: bool
+    workload: Workload, pools: Mapping[str, PoolSpec], plain: Object | None, *, default_allowed: bool
 ) -> tuple[Workload, Fault | None]:
-    """The same object if its pools are as they were, and why a pool that it wants is not among them."""
+    """The same object if its pools are as they were, and why a pool that it wants is not among them.
+
+    `plain` is its Deployment from before there was a pool, if it has one.
+    """
     usable, fault = _usable(workload, pools, default_allowed)
-    return workload if usable == workload.pools else replace(workload, pools=usable), fault
+    # A new pool takes no GPUs from a workload that had them, and the two might need the same ones to move.
+    if usable is not None and plain and default_allowed and _DEFAULT not in pools and _names_none(workload):
+        keeps_plain = plain["spec"]["replicas"] or not usable
+        usable, fault = (usable | {_DEFAULT: PoolSpec()}, None) if keeps_plain else (usable, fault)
+    counted = frozenset(pool.resource_name for pool in pools.values())
+    if (usable, counted) != (workload.pools, workload.pooled_resources):
+        workload = replace(workload, pools=usable, pooled_resources=counted)
+    return workload, fault
+
+
+def _names_none(workload: Workload) -> bool:
+    return workload.spec.gpu is not None and not workload.spec.gpu.pools
 
 
 def _usable(

@@ -2,9 +2,11 @@
 
 import asyncio
 import logging
+import math
+import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic import ValidationError
 
@@ -16,7 +18,8 @@ from infershift.policy.grants import Claim, entitlements, grant
 
 logger = logging.getLogger(__name__)
 
-_TIDY_SECONDS = 5.0
+_TIDY_SECONDS = 2.0
+_SILENT_SECONDS = 120.0
 
 
 @dataclass(frozen=True)
@@ -34,64 +37,82 @@ class PoolLedger:
         self.mirror = Mirror(kube, POOL.path(), self._on_pool, optional=True)
         self._kube = kube
         self._stored: dict[str, tuple[int, PoolStatus | None]] = {}
+        # By pool: where each workload's entry is.
+        self._places: dict[str, dict[tuple[str, str], int]] = {}
+        self._heard_at: dict[tuple[str, str], float] = {}
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    def used_by(self, namespace: str, name: str) -> list[str]:
+        return [pool for pool, places in self._places.items() if (namespace, name) in places]
+
+    def forget(self, namespace: str, name: str) -> None:
+        self._heard_at[namespace, name] = -math.inf
 
     async def settle(self, pool: str, use: Use, pods: int) -> Grant:
         """Records a workload's use, whose `gpus` are those that its pods hold, and grants what can be."""
+        place = use.namespace, use.name
+        self._heard_at[place] = time.monotonic()
+        if not (pods or use.wanted or place in self._places.get(pool, ())):
+            return Grant(0, None, "")
         async with self._locks[pool]:
             if pool not in self.specs:
                 return Grant(use.gpus, None, "")
             uses, cap = list(self._uses(pool)), self.specs[pool].max_gpus
-            places = [(each.namespace, each.name) for each in uses]
-            mine = (
-                places.index((use.namespace, use.name)) if (use.namespace, use.name) in places else len(uses)
-            )
+            mine = self._places[pool].get(place, len(uses))
+            recorded = uses[mine].gpus if mine < len(uses) else 0
+            # Its last GPU stays its own while the pod on it is replaced.
+            if use.needs_gpu and use.wanted:
+                use = use.model_copy(update={"gpus": max(use.gpus, min(recorded, use.per_replica))})
             uses[mine : mine + 1] = [use]
-            result = Grant(pods, None, "")
-            if cap is not None and (pods or use.wanted):
-                claims = [Claim(u.gpus, u.wanted, u.per_replica, u.needs_gpu, u.priority) for u in uses]
-                share = entitlements(cap, claims)[mine]
-                entitled = share // use.per_replica if share < use.wanted else None
-                result = Grant(
-                    grant(cap, claims, mine, use.gpus, pods), entitled, _shortage(pool, cap, uses, use)
-                )
+            result = Grant(pods, None, "") if cap is None else _within_cap(pool, cap, uses, mine, pods)
             uses[mine] = use.model_copy(update={"gpus": result.gpus})
-            await self._write(pool, [each for each in uses if each.gpus or each.wanted])
-            return result
+            if await self._write(pool, uses) or cap is None:
+                return result
+            return replace(result, gpus=min(result.gpus, recorded))
 
-    async def tidy(self, is_gone: Callable[[str, str], bool]) -> None:
-        """For ever: frees what deleted workloads held, and keeps the summary in step with the spec."""
+    async def tidy(self, gpus_held: Callable[[str, str, str], int | None]) -> None:
+        """For ever. A workload that is deleted, or whose loop cannot run, keeps only what its pods hold."""
+        began = time.monotonic()
         while True:
             for pool in list(self.specs):
-                try:
-                    async with self._locks[pool]:
-                        await self._write(
-                            pool, [u for u in self._uses(pool) if not is_gone(u.namespace, u.name)]
-                        )
-                except API_FAILURES as error:
-                    logger.warning("cannot write the status of GPUPool %s: %r", pool, error)
+                async with self._locks[pool]:
+                    uses, overdue = [], time.monotonic() - _SILENT_SECONDS
+                    for use in self._uses(pool):
+                        silent = self._heard_at.get((use.namespace, use.name), began) < overdue
+                        held = gpus_held(pool, use.namespace, use.name) if silent else None
+                        left = {"gpus": held, "wanted": held, "waiting_for": None}
+                        uses.append(use if held is None else use.model_copy(update=left))
+                    await self._write(pool, uses)
+            self._heard_at = {place: at for place, at in self._heard_at.items() if self.used_by(*place)}
             await asyncio.sleep(_TIDY_SECONDS)
 
     def _uses(self, pool: str) -> Sequence[Use]:
         status = self._stored.get(pool, (0, None))[1]
         return status.workloads if status else ()
 
-    async def _write(self, pool: str, uses: list[Use]) -> None:
+    async def _write(self, pool: str, uses: list[Use]) -> bool:
         if pool not in self.specs:
-            return
-        (version, stored), status = self._stored[pool], _summary(self.specs[pool], uses)
-        if status != stored:
-            body = {
-                "metadata": {"resourceVersion": str(version)},
-                "status": status.model_dump(exclude_none=True),
-            }
-            self._on_pool(await self._kube.merge(f"{POOL.path(name=pool)}/status", body), exists=True)
+            return False
+        version, stored = self._stored[pool]
+        status = _summary(self.specs[pool], [use for use in uses if use.gpus or use.wanted])
+        if status == stored:
+            return True
+        body = {"metadata": {"resourceVersion": str(version)}, "status": status.model_dump(exclude_none=True)}
+        try:
+            written = await self._kube.merge(f"{POOL.path(name=pool)}/status", body)
+        except API_FAILURES as error:
+            logger.warning("cannot write the status of GPUPool %s: %r", pool, error)
+            return False
+        if pool in self.specs:
+            self._on_pool(written, exists=True)
+        return True
 
     def _on_pool(self, obj: Object, exists: bool) -> None:
         name = name_of(obj)
         if not exists:
             self.specs.pop(name, None)
             self._stored.pop(name, None)
+            self._places.pop(name, None)
             return
         version = int(obj["metadata"]["resourceVersion"])
         # The answer to our own write can be ahead of the watch.
@@ -102,6 +123,15 @@ class PoolLedger:
                 logger.exception("cannot read GPUPool %s; its last good spec stands", name)
                 return
             self.specs[name], self._stored[name] = pool.spec, (version, pool.status)
+            self._places[name] = {(use.namespace, use.name): at for at, use in enumerate(self._uses(name))}
+
+
+def _within_cap(pool: str, cap: int, uses: list[Use], mine: int, pods: int) -> Grant:
+    use = uses[mine]
+    claims = [Claim(each.gpus, each.wanted, each.per_replica, each.needs_gpu, each.priority) for each in uses]
+    share = entitlements(cap, claims)[mine]
+    entitled = share // use.per_replica if share < use.wanted else None
+    return Grant(grant(cap, claims, mine, use.gpus, pods), entitled, _shortage(pool, cap, uses, use))
 
 
 def _summary(spec: PoolSpec, uses: list[Use]) -> PoolStatus:

@@ -16,7 +16,7 @@ from infershift.api.workload import InvalidSpecError, Workload
 from infershift.controller import conditions
 from infershift.controller.applier import Applier, WorkloadGoneError
 from infershift.controller.cache import Holdings, Key
-from infershift.controller.children import Children
+from infershift.controller.children import Children, live_deployments
 from infershift.controller.context import Context
 from infershift.controller.cost import CostMeter
 from infershift.controller.existing import ExistingDeployments, with_existing
@@ -121,6 +121,7 @@ class Reconciler:
         workload, pool_fault = with_pools(
             with_existing(self._workload, existing),
             self._context.cache.pools.specs,
+            live_deployments(self._workload, self._holdings).get(names.GPU),
             default_allowed=not self._context.install.require_gpu_pool,
         )
         self._workload = workload

@@ -41,9 +41,16 @@ def window_of(schedule: Schedule, for_workers: bool, now: float) -> Window:
         times = (each.timestamp() for each in CronSim(expression, ahead, reverse=True))
         return next((time for time in times if time <= now), -math.inf)
 
+    def is_skipped(start: float) -> bool:
+        """The clocks have jumped from its start to its end."""
+        before, after = (datetime.fromtimestamp(time, zone).utcoffset() for time in (start - 1, start))
+        return before != after and following(schedule.end, start - 1) == start
+
     opens_at = latest(schedule.start)
-    if opens_at <= latest(schedule.end):
+    if opens_at == -math.inf or opens_at < latest(schedule.end):
         opens_at = following(schedule.start, now)
+    if opens_at < math.inf and is_skipped(opens_at):
+        opens_at = following(schedule.start, opens_at)
     closes_at = following(schedule.end, opens_at) if opens_at < math.inf else math.inf
     usual = int(schedule.placement is not None and not for_workers)
     least = usual if schedule.min_replicas is None else schedule.min_replicas

@@ -8,13 +8,14 @@ from infershift.api.pool import PoolSpec
 from infershift.api.tiers import GPUTier
 from infershift.api.workload import Workload
 from infershift.controller.existing import Existing
-from infershift.controller.prices import price_of
+from infershift.controller.prices import USUAL_GPU_PRICE, price_of
 from infershift.kube.objects import label_selector, pod_labels
 from infershift.manifests.common import digest
 from infershift.manifests.model_pod import authored_template
 from infershift.metering.gaps import sees_load, unjudged_limits
 from infershift.policy.spec import PolicySpec, TargetSpec
 from infershift.routing.table import ExistingPods, Route, RoutingTable
+from infershift.sizing.catalogue import CORE_PRICE
 
 _AFFECTS_SPEED = ("image", "command", "args", "env", "resources")
 
@@ -39,19 +40,27 @@ def policy_spec(workload: Workload, *, behind_gateway: bool = True, may_idle: bo
     )
 
 
-def with_departing(spec: PolicySpec, replicas: dict[str, int], table: RoutingTable) -> PolicySpec:
-    """Adds targets that have left the spec but still have pods, so that traffic is moved off them first."""
+def with_departing(
+    spec: PolicySpec, replicas: dict[str, int], table: RoutingTable, *, keep_gpus: bool
+) -> PolicySpec:
+    """Adds targets that have left the spec but still have pods, so that traffic is moved off them first.
+
+    `keep_gpus` says that there is nowhere to move it. What runs then keeps serving, at its size.
+    """
     concurrency = {route.target: route.concurrency for route in table.routes}
-    departing = {
-        name: TargetSpec(name, name != names.CPU, concurrency.get(name, 1), count, 0.0, allowed=False)
-        for name, count in replicas.items()
-    }
-    # If its pools are taken away and there is nowhere to go, what runs keeps serving.
-    if not any(target.allowed for target in spec.targets.values()):
-        departing = {
-            name: replace(target, allowed=True, max_replicas=max(1, target.max_replicas))
-            for name, target in departing.items()
-        }
+    departing = {}
+    for name, count in replicas.items():
+        is_gpu = name != names.CPU
+        departing[name] = TargetSpec(
+            name,
+            is_gpu,
+            concurrency.get(name, 1),
+            max_replicas=count,
+            cost_per_hour=USUAL_GPU_PRICE if is_gpu else CORE_PRICE,
+            min_replicas=count,
+            allowed=is_gpu and keep_gpus and count > 0,
+            price_source="a guess, as it has left the spec",
+        )
     return replace(spec, targets=spec.targets | departing) if departing else spec
 
 

@@ -14,6 +14,7 @@ from infershift.manifests.common import (
     pull_secrets,
     selector,
 )
+from infershift.manifests.gpus import without_resources
 from infershift.manifests.install import Install
 from infershift.manifests.patch import merge
 
@@ -71,7 +72,7 @@ def gateway_deployment(workload: Workload, install: Install) -> Object:
         }
     }
     if patch := workload.spec.gateway.template:
-        template = merge(template, patch.as_written())
+        template = without_resources(merge(template, patch.as_written()), workload.pooled_resources)
     template["metadata"] = pod_metadata(template, workload, names.GATEWAY)
     return deployment(workload, names.GATEWAY, template, workload.spec.gateway.replicas, max_unavailable=0)
 

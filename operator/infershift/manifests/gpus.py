@@ -1,9 +1,9 @@
 """What puts a pod on a pool's GPUs."""
 
+from collections.abc import Collection
 from copy import deepcopy
 
 from infershift import names
-from infershift.api.pod import GPU_RESOURCE_NAME
 from infershift.api.pool import PoolSpec
 from infershift.kube.objects import NODE_LOST_TAINTS, Object
 
@@ -11,15 +11,20 @@ from infershift.kube.objects import NODE_LOST_TAINTS, Object
 _SPOT_SECONDS = 15
 
 
-def on_gpus(template: Object, count: int, pool: PoolSpec | None) -> Object:
-    """The pool has the last word, so that an author cannot take other GPUs than those that are counted."""
-    template, resource = deepcopy(template), pool.resource_name if pool else names.GPU_RESOURCE
-    pod = template["spec"]
-    for container in (*pod["containers"], *pod.get("initContainers", ())) if pool else ():
+def without_resources(template: Object, resources: Collection[str]) -> Object:
+    template = deepcopy(template)
+    for container in (*template["spec"]["containers"], *template["spec"].get("initContainers", ())):
         for part in ("requests", "limits"):
-            amounts = container.get("resources", {}).get(part, {})
-            for name in [name for name in amounts if name == resource or GPU_RESOURCE_NAME.match(name)]:
-                del amounts[name]
+            for name in resources:
+                container.get("resources", {}).get(part, {}).pop(name, None)
+    return template
+
+
+def on_gpus(template: Object, count: int, pool: PoolSpec | None) -> Object:
+    """The pool has the last word. The tier's own nvidia.com/gpu only repeats its count."""
+    resource = pool.resource_name if pool else names.GPU_RESOURCE
+    template = without_resources(template, {resource, names.GPU_RESOURCE} if pool else ())
+    pod = template["spec"]
     for part in ("requests", "limits"):
         pod["containers"][0].setdefault("resources", {}).setdefault(part, {})[resource] = count
 

@@ -13,7 +13,7 @@ from infershift.drain.direct import ModelServer
 from infershift.drain.sidecar import DRAIN_PATH
 from infershift.kube.objects import Object
 from infershift.manifests.common import STOP_SECONDS, own_container, pod_metadata, pull_secrets
-from infershift.manifests.gpus import on_gpus
+from infershift.manifests.gpus import on_gpus, without_resources
 from infershift.manifests.install import Install
 from infershift.manifests.patch import merge
 from infershift.manifests.presets import add_preset, default_probe_path
@@ -40,6 +40,8 @@ def authored_template(workload: Workload, target: str) -> Object:
         for entry in tier.pools:
             if entry.name == names.pool_of(target):
                 template = _overridden(template, entry)
+    template = without_resources(template, workload.pooled_resources)
+    if isinstance(tier, GPUTier):
         template = on_gpus(template, tier.count, workload.pool_of(target))
     if workload.spec.routing != "None" and "preStop" in template["spec"]["containers"][0].get(
         "lifecycle", {}

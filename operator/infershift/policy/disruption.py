@@ -110,4 +110,12 @@ def _gives_way(situation: Situation, target: TargetSpec) -> bool:
         else None
     )
     help_is_coming = blocker.node_coming or (bridge is not None and not bridge.ready and not bridge.blocked)
+    if situation.replicas(target).entitled is not None:
+        # Replicas that work are given up only once whatever stands in is there in full.
+        others = [each for each in situation.spec.targets.values() if each is not target]
+        help_is_coming = any(
+            situation.replicas(each).ready < situation.scale(each).replicas
+            and not situation.replicas(each).blocker
+            for each in others
+        )
     return waited >= (target.start_timeout if help_is_coming else _GIVE_WAY_SECONDS)

@@ -59,7 +59,8 @@ def consider_waking(situation: Situation) -> None:
 
 
 def silence_needed(situation: Situation) -> float:
-    if situation.home.floor:
+    # While it moves between pools, the minimum is the destination's.
+    if situation.home.floor or (situation.home.is_gpu and situation.gpu and situation.gpu.floor):
         return math.inf
     if situation.spec.idle_after is not None:
         return situation.spec.idle_after

@@ -22,7 +22,7 @@ from infershift.policy.objections import (
     no_longer_allowed,
     second_thoughts,
 )
-from infershift.policy.pools import next_pool, unavailability
+from infershift.policy.pools import carries_more, next_pool, unavailability
 from infershift.policy.scaling import queue_allowance
 from infershift.policy.situation import Situation
 from infershift.policy.spec import TargetSpec
@@ -64,7 +64,8 @@ def advance_move(situation: Situation, move: Move) -> None:
 
 def _try_next_pool(situation: Situation, move: Move, source: TargetSpec, destination: TargetSpec) -> bool:
     """With no other pool to try, a move from CPU waits out its startTimeout."""
-    if not destination.is_gpu or move.step is not Step.STARTING or situation.replicas(destination).ready:
+    replicas = situation.replicas(destination)
+    if not destination.is_gpu or move.step is not Step.STARTING or replicas.ready or replicas.starting:
         return False
     cause = unavailability(situation, destination)
     other = next_pool(situation, source, destination) if cause and not situation.is_return(move) else None
@@ -128,7 +129,7 @@ def _ready_for_load(situation: Situation, move: Move, destination: TargetSpec) -
     replicas = situation.replicas(destination)
     # Once on GPU, CPU makes up for replicas that cannot start.
     source = situation.spec.targets[move.source]
-    no_better = source.is_gpu and source.allowed and replicas.ready <= dependable(situation, source)
+    no_better = source.is_gpu and source.allowed and not carries_more(situation, destination, source)
     excused = 0 if situation.is_return(move) or no_better else replicas.blocked
     return replicas.ready > 0 and replicas.ready + excused >= situation.scale(destination).replicas
 

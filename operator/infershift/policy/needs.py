@@ -7,7 +7,9 @@ from infershift.policy.spec import PolicySpec
 
 def needs_gpu(spec: PolicySpec, stored: Stored) -> bool:
     cpu = spec.allowed_target(gpu=False)
-    if cpu is None:
+    if cpu is None or any(
+        window.placement == "GPU" and window.name in stored.windows for window in spec.windows
+    ):
         return True
     speed = stored.learned[cpu.name].speed if cpu.name in stored.learned else None
     return bool(

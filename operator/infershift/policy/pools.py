@@ -36,10 +36,15 @@ def allowed_pools(situation: Situation) -> list[TargetSpec]:
 def next_pool(situation: Situation, *passed_over: TargetSpec) -> TargetSpec | None:
     """The best of the others that is not backing off."""
     names = {pool.name for pool in passed_over}
+    # A pool that is known to miss the limits is better only than nothing.
+    home = situation.home
+    choosy = home.is_gpu and home.allowed and dependable(situation, home)
     candidates = (
         pool
         for pool in allowed_pools(situation)
-        if pool.name not in names and situation.learned(pool).retry_at <= situation.now
+        if pool.name not in names
+        and situation.learned(pool).retry_at <= situation.now
+        and not (choosy and _falls_short(situation, pool, 1.0))
     )
     return min(candidates, key=lambda pool: _rank(situation, pool), default=None)
 
@@ -47,7 +52,7 @@ def next_pool(situation: Situation, *passed_over: TargetSpec) -> TargetSpec | No
 def unavailability(situation: Situation, pool: TargetSpec) -> str | None:
     """Why the pool is given up on. A pod that is loading is not blocked, and gets its startTimeout."""
     blocker, wanted = situation.replicas(pool).blocker, situation.scale(pool).replicas
-    if blocker is None or dependable(situation, pool) >= wanted:
+    if blocker is None or blocker.fits_in_place or dependable(situation, pool) >= wanted:
         return None
     deadline = pool.start_timeout if blocker.node_coming else pool.pending_timeout
     if blocker.hopeless:
@@ -83,6 +88,17 @@ def stronger_pool(situation: Situation, home: TargetSpec) -> TargetSpec | None:
         or not (situation.is_measured(pool) or pool.cost_per_hour > home.cost_per_hour)
     )
     return next_pool(situation, home, *weaker)
+
+
+def carries_more(situation: Situation, pool: TargetSpec, other: TargetSpec) -> bool:
+    """With the replicas that each has now. Until both are measured, replicas are taken to be alike."""
+    ours, theirs = (
+        situation.capacity(each) if situation.is_measured(each) else None for each in (pool, other)
+    )
+    if theirs and theirs.too_slow:
+        return not (ours and ours.too_slow)
+    ratio = ours.per_replica / theirs.per_replica if ours and theirs else 1.0
+    return ratio * dependable(situation, pool) > dependable(situation, other)
 
 
 def _rank(situation: Situation, pool: TargetSpec) -> tuple[float, bool, float]:

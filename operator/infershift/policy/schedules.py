@@ -27,13 +27,10 @@ def follow_schedules(situation: Situation) -> None:
             situation.record(tier, tier, Reason.SCHEDULE_OPENED, _announcement(window, situation.now))
     stored.windows = current
 
-    # One that is warming up takes over from one that closes before it opens.
     pins = (
         window
-        for window in active
-        if window.placement
-        and _targets(situation, window)
-        and not any(other.placement and other.opens_at >= window.closes_at for other in active)
+        for window in sorted(active, key=lambda window: window.opens_at > situation.now)
+        if window.placement and _targets(situation, window) and not _is_superseded(situation, window, active)
     )
     if pin := next(pins, None):
         targets = {
@@ -56,6 +53,14 @@ def follow_schedules(situation: Situation) -> None:
 def _targets(situation: Situation, window: Window) -> list[TargetSpec]:
     targets = situation.spec.targets.values()
     return [target for target in targets if target.allowed and window.placement in (None, target.tier)]
+
+
+def _is_superseded(situation: Situation, window: Window, active: list[Window]) -> bool:
+    """One that is warming up takes over from one that closes before it opens, unless that has jobs left."""
+    traffic = situation.traffic
+    if window.finish_backlog and (traffic is None or traffic.waiting or traffic.in_flight):
+        return False
+    return any(other.placement and other.opens_at >= window.closes_at for other in active)
 
 
 def _is_active(situation: Situation, window: Window) -> bool:

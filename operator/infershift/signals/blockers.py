@@ -8,9 +8,10 @@ from kubernetes.utils.quantity import parse_quantity
 
 from infershift.kube.objects import Object, condition, name_of, parse_time
 from infershift.kube.quantities import requested
-from infershift.names import GPU_RESOURCE, POOL_GATE
+from infershift.names import GPU_RESOURCE
 from infershift.policy import words
 from infershift.policy.observation import Blocker
+from infershift.signals.pool_use import is_gated
 
 # A pod often waits this long for one that is terminating.
 _SCHEDULING_SECONDS = 5.0
@@ -67,7 +68,7 @@ def pod_blocker(
     if (node := pod["spec"].get("nodeName")) in around.lost_nodes:
         return Blocker("NodeLost", f"pod {name} is on node {node}, which does not answer", hopeless=True)
     # A pod that waits for its pool's cap is reported with the pool's figures.
-    if any(gate["name"] == POOL_GATE for gate in pod["spec"].get("schedulingGates", ())):
+    if is_gated(pod):
         return None
     unschedulable = scheduled.get("status") == "False"
     cause = (
