@@ -29,6 +29,11 @@ def add_pool(cluster, workload):
     cluster.kubectl("delete", "gpupool", *added)
 
 
+def heartbeat(cluster):
+    lease = ("lease", cluster.gpu_node, "--namespace=kube-node-lease")
+    return cluster.kubectl("get", *lease, "--output=jsonpath={.spec.renewTime}")
+
+
 def answers_from(workload, client, target, timeout=90):
     before = client.report().by_target.get(target, 0)
     workload.wait(
@@ -98,7 +103,9 @@ def test_a_cordoned_node_and_then_a_lost_one(cluster, workload, start, add_pool)
         wait_for_answers(workload, client)
         report = client.finish()
     finally:
+        silent_since = heartbeat(cluster)
         cluster.set_reachable(cluster.gpu_node, True)
+        workload.wait("the node to report again", lambda: heartbeat(cluster) != silent_since)
         cluster.kubectl("wait", "node", cluster.gpu_node, "--for=condition=Ready", "--timeout=120s")
     print(report)
     # Only what was sent to the node before its loss was noticed.

@@ -87,10 +87,9 @@ class ServerFeed:
         workload = self._workload
         if self._prometheus is None:
             return NO_PROMETHEUS
-        deployments = tuple(
-            workload.references.get(target) or workload.child_name(target)
-            for target in (names.CPU, names.GPU, names.target_of(""))
-        )
+        # One prefix covers every pool.
+        own = map(workload.child_name, (names.CPU, names.target_of("")))
+        deployments = (*workload.references.values(), *own)
         kind = "custom" if workload.spec.signals.metrics else workload.spec.runtime
         return self._prometheus.pods(kind, PodInterest(workload.namespace, deployments, self._metrics)) or {}
 
