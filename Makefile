@@ -3,10 +3,10 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 E2E := $(BIN)/python -m e2e
 
-.PHONY: help fmt lint generate test e2e demo image clean
+.PHONY: help fmt lint generate test e2e demo bench-gateway image clean
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / {printf "  make %-9s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[-a-z0-9]+:.*## / {printf "  make %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 fmt: $(INSTALLED) ## Format the code and apply safe fixes
 	$(BIN)/ruff check --fix-only .
@@ -32,6 +32,9 @@ e2e: $(INSTALLED) ## Run scenarios on a cluster (needs Docker, or root on Linux)
 
 demo: $(INSTALLED) ## Watch a real model move from CPU to GPU and back (needs Docker, or root on Linux)
 	$(BIN)/python -m e2e.demo
+
+bench-gateway: $(INSTALLED) ## Measure the gateway beside three other proxies (needs Linux and two cores)
+	$(BIN)/python -m bench.gateway $(ARGS)
 
 image: $(INSTALLED) ## Build the operator's image and print its reference (needs Docker, or root on Linux)
 	$(E2E) build

@@ -93,9 +93,10 @@ def _from_json(model: type[_Settings], text: str | None, option: str) -> _Settin
 
 def _run(process: Coroutine[Any, Any, None]) -> None:
     import uvloop
-    from kubernetes.aio.config import ConfigException
+
+    from infershift.kube.in_cluster import NoClusterError
 
     try:
         uvloop.run(process)
-    except ConfigException as error:
-        raise click.ClickException(f"found no cluster to connect to; set KUBECONFIG ({error})") from None
+    except NoClusterError as error:
+        raise click.ClickException(f"found no cluster to connect to; {error}") from None

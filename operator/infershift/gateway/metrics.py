@@ -7,10 +7,10 @@ from prometheus_client import CollectorRegistry, Histogram, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from infershift.routing.snapshot import Sample, Snapshot
+from infershift.routing.snapshot import Counts, Sample, Snapshot
 
-_PREFIX = "infershift_gateway"
-_EDGES = (0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.5, 1, 2, 3, 5, 10, 20, 30, 60, 120, 300, 900, 3600)
+PREFIX = "infershift_gateway"
+EDGES = (0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.5, 1, 2, 3, 5, 10, 20, 30, 60, 120, 300, 900, 3600)
 _HISTOGRAMS = {
     "queue_wait": "Time that answered requests waited for a replica",
     "latency": "Time from a request's arrival to the end of its answer",
@@ -19,13 +19,17 @@ _HISTOGRAMS = {
 }
 
 
+def outcomes(counts: Counts) -> dict[str, int]:
+    return {"met": counts.met, "late": counts.late, "error": counts.errors, "dropped": counts.dropped}
+
+
 class Metrics(Collector):
     def __init__(self, snapshot: Callable[[], Snapshot]) -> None:
         self.registry = CollectorRegistry()
         self._snapshot = snapshot
         self._crowds: defaultdict[str, float] = defaultdict(float)
         self._families = [
-            Histogram(f"{_PREFIX}_{name}_seconds", text, ["target"], buckets=_EDGES, registry=self.registry)
+            Histogram(f"{PREFIX}_{name}_seconds", text, ["target"], buckets=EDGES, registry=self.registry)
             for name, text in _HISTOGRAMS.items()
         ]
         self._by_target: dict[str, list[Histogram]] = {}
@@ -43,23 +47,17 @@ class Metrics(Collector):
 
     def collect(self) -> Iterable[Metric]:
         snapshot = self._snapshot()
-        yield CounterMetricFamily(f"{_PREFIX}_arrivals", "Requests from callers", snapshot.arrivals)
-        yield GaugeMetricFamily(f"{_PREFIX}_waiting", "Requests that wait for a replica", snapshot.waiting)
-        in_flight = GaugeMetricFamily(f"{_PREFIX}_in_flight", "Requests on replicas", labels=["target"])
+        yield CounterMetricFamily(f"{PREFIX}_arrivals", "Requests from callers", snapshot.arrivals)
+        yield GaugeMetricFamily(f"{PREFIX}_waiting", "Requests that wait for a replica", snapshot.waiting)
+        in_flight = GaugeMetricFamily(f"{PREFIX}_in_flight", "Requests on replicas", labels=["target"])
         for target in snapshot.in_flight.keys() | snapshot.counts.keys():
             in_flight.add_metric([target], snapshot.in_flight.get(target, 0))
         yield in_flight
         requests = CounterMetricFamily(
-            f"{_PREFIX}_requests", "Finished requests", labels=["target", "outcome"]
+            f"{PREFIX}_requests", "Finished requests", labels=["target", "outcome"]
         )
         for target, counts in snapshot.counts.items():
-            outcomes = {
-                "met": counts.met,
-                "late": counts.late,
-                "error": counts.errors,
-                "dropped": counts.dropped,
-            }
-            for outcome, total in outcomes.items():
+            for outcome, total in outcomes(counts).items():
                 requests.add_metric([target, outcome], total)
         yield requests
         yield from self._rest_of(snapshot)
@@ -73,9 +71,9 @@ class Metrics(Collector):
             ("routing_revision", "The revision of status.routing that it follows", snapshot.revision),
             ("watching", "1 while it can watch its pods and routes", snapshot.watching),
         ):
-            yield GaugeMetricFamily(f"{_PREFIX}_{name}", text, value)
+            yield GaugeMetricFamily(f"{PREFIX}_{name}", text, value)
         over = CounterMetricFamily(
-            f"{_PREFIX}_over_limit", "Answers over a limit", labels=["target", "limit"]
+            f"{PREFIX}_over_limit", "Answers over a limit", labels=["target", "limit"]
         )
         for target, counts in snapshot.counts.items():
             over.add_metric([target, "latency"], counts.over_latency)
@@ -101,7 +99,7 @@ class Metrics(Collector):
                 dict.fromkeys(snapshot.unreachable, 1),
             ),
         ):
-            family = kind(f"{_PREFIX}_{name}", text, labels=[label])
+            family = kind(f"{PREFIX}_{name}", text, labels=[label])
             for key, amount in values.items():
                 family.add_metric([key], amount)
             yield family

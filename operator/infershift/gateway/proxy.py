@@ -1,40 +1,39 @@
-"""The path of one request: read it, forward it to the queue's owner or wait for a replica, count it.
+"""The path of one request: admit it, forward it to the queue's owner or wait for a replica, count it.
 
-An arrival is counted where the caller connected, and an ending where the request was queued, so the
-gateways' totals add up to each request once.
+A request is admitted and its arrival counted where the caller connected. Its ending is counted and recorded
+where it was queued, so the gateways' totals add up to each request once.
 """
 
 import time
 
-import aiohttp
-from aiohttp import web
+from aiohttp import hdrs, web
+from multidict import istr
 
+from infershift.gateway.admission import admit
 from infershift.gateway.bodies import Bodies
+from infershift.gateway.ejection import Ejector
+from infershift.gateway.exchange import Exchange
+from infershift.gateway.forwarding import MAX_HOPS, clear_forwarded, mark_forwarded, read_forwarded
 from infershift.gateway.metrics import Metrics
 from infershift.gateway.peers import Peer, Peers
 from infershift.gateway.queue import Queue
+from infershift.gateway.records import Records
 from infershift.gateway.refusals import RefusalError
-from infershift.gateway.relay import Exchange, NotReachedError
+from infershift.gateway.relay import Relay
+from infershift.gateway.upstream import Connections, NotReachedError
 from infershift.gateway.workers import Workers
 from infershift.routing.ledger import Ending, Ledger
 
-# "HOPS SECONDS": how often the request has been forwarded, and how long it has waited.
-_FORWARDED_HEADER = "X-Infershift-Forwarded"
-# Gateways can disagree about the owner for a moment. After this, a request is served where it is.
-_MAX_HOPS = 3
+_FORWARDED_FOR = istr("X-Forwarded-For")
 
 
 class Proxy:
     def __init__(
-        self,
-        queue: Queue,
-        workers: Workers,
-        peers: Peers,
-        ledger: Ledger,
-        metrics: Metrics,
-        session: aiohttp.ClientSession,
+        self, queue: Queue, workers: Workers, peers: Peers, ledger: Ledger, metrics: Metrics
     ) -> None:
         self.bodies = Bodies()
+        self.connections = Connections()
+        self.records = Records()
         self.open_requests = 0
         self.last_request = 0.0
         self._queue = queue
@@ -42,72 +41,104 @@ class Proxy:
         self._peers = peers
         self._ledger = ledger
         self._metrics = metrics
-        self._session = session
+        self._ejector = Ejector(queue, workers)
+        self._relay = Relay(
+            self.connections, lambda: peers.leaving, lambda ticket: self.bodies.release(ticket)
+        )
 
     async def from_caller(self, request: web.BaseRequest) -> web.StreamResponse:
-        now = time.monotonic()
-        self._ledger.arrive(now)
-        exchange = Exchange(request, now)
-        exchange.headers.popall(_FORWARDED_HEADER, None)
-        chain = [*exchange.headers.popall("X-Forwarded-For", ()), request.remote or "unknown"]
-        exchange.headers["X-Forwarded-For"] = ", ".join(chain)
+        exchange = Exchange(request, time.monotonic())
+        headers = exchange.headers
+        clear_forwarded(headers)
+        headers[_FORWARDED_FOR] = ", ".join(
+            [*headers.getall(_FORWARDED_FOR, ()), request.remote or "unknown"]
+        )
         return await self._handle(exchange, hops=0)
 
     async def from_peer(self, request: web.BaseRequest) -> web.StreamResponse:
         exchange = Exchange(request, time.monotonic())
         try:
-            hops, waited = exchange.headers.pop(_FORWARDED_HEADER).split()
-            exchange.ticket.arrived -= min(
-                max(0.0, float(waited)), self._queue.dispatcher.table.queue_timeout
-            )
-            hop_count = int(hops)
-        except (KeyError, ValueError):
-            return RefusalError(
-                400, "not_a_gateway", "This port is for gateways. Use the Service."
-            ).response()
-        return await self._handle(exchange, hop_count)
+            hops = read_forwarded(exchange, self._queue.dispatcher.table.longest_wait(patient=True))
+        except RefusalError as refusal:
+            return refusal.response()
+        return await self._handle(exchange, hops)
 
     async def _handle(self, exchange: Exchange, hops: int) -> web.StreamResponse:
         self.open_requests += 1
         try:
-            _refuse_other_protocols(exchange.request)
-            async with self.bodies.read(exchange.request) as exchange.body:
-                response = await self._route(exchange, hops)
+            await self._take_in(exchange, is_new=not hops)
+            response, retry = None, False
+            while response is None:
+                owner = self._peers.owner
+                if owner and hops < MAX_HOPS:
+                    response = await self._forward(exchange, owner, hops)
+                else:
+                    response = await self._serve(exchange, retry)
+                retry = True
         except RefusalError as refusal:
+            response = exchange.refuse(refusal)
             # A request that the gateway cannot carry is the caller's error, and misses no limit.
             if refusal.status == 503:
+                if exchange.acknowledged is None and not hops:
+                    self._ledger.arrive(time.monotonic(), patient=exchange.ticket.patient)
                 self._settle(exchange, Ending.DROPPED)
-            response = refusal.response()
+            if not exchange.request.content.is_eof():
+                response.force_close()
         finally:
+            self.bodies.release(exchange.ticket)
             self.open_requests -= 1
             self.last_request = time.monotonic()
+            if exchange.error or not exchange.forwarded:
+                self.records.add(exchange, self.last_request)
         # Headers that have gone out promised keep-alive, and closing would lose the caller's next request.
         if self._peers.leaving and not response.prepared:
             response.force_close()
         return response
 
-    async def _route(self, exchange: Exchange, hops: int) -> web.StreamResponse:
-        retry = False
-        while True:
-            owner = self._peers.owner
-            if owner and hops < _MAX_HOPS:
-                response = await self._forward(exchange, owner, hops)
-            else:
-                response = await self._serve(exchange, retry)
-            if response is not None:
-                return response
-            retry = True
+    async def _take_in(self, exchange: Exchange, *, is_new: bool) -> None:
+        table, ticket, headers = self._queue.dispatcher.table, exchange.ticket, exchange.headers
+        exchange.read_wishes(honors_gpu_header=table.honors_gpu_header)
+        exchange.body = await self.bodies.read(exchange.request, ticket)
+        if is_new:
+            if table.max_input_tokens or table.max_output_tokens or table.max_items:
+                self._admit(exchange)
+            exchange.acknowledged = time.monotonic()
+            self._ledger.arrive(exchange.acknowledged, patient=ticket.patient)
+        if exchange.body or hdrs.TRANSFER_ENCODING in exchange.request.headers:
+            headers[hdrs.CONTENT_LENGTH] = str(len(exchange.body))
+        # HTTP/1.0 lets a caller leave it out, and we speak 1.1 to the server.
+        headers.setdefault(hdrs.HOST, "")
+        if self.bodies.crowded:
+            self._queue.make_room(ticket.size)
+
+    def _admit(self, exchange: Exchange) -> None:
+        request, headers = exchange.request, exchange.headers
+        if request.method != hdrs.METH_POST:
+            return
+        encoding = headers.get(hdrs.CONTENT_ENCODING, "").lower()
+        admitted = admit(
+            self._queue.dispatcher.table, request.path, exchange.body, encoding, self.bodies.max_body
+        )
+        if admitted is None:
+            return
+        exchange.input_estimate, exchange.output_cap = admitted.input_tokens, admitted.output_cap
+        exchange.ticket.prefers_gpu |= admitted.prefers_gpu
+        if admitted.body is not None:
+            self.bodies.charge(exchange.ticket, len(admitted.body) - len(exchange.body), len(admitted.body))
+            exchange.body = admitted.body
+            headers.popall(hdrs.CONTENT_ENCODING, None)
 
     async def _forward(self, exchange: Exchange, owner: Peer, hops: int) -> web.StreamResponse | None:
-        table = self._queue.dispatcher.table
-        exchange.ticket.replica = None
-        exchange.headers[_FORWARDED_HEADER] = f"{hops + 1} {time.monotonic() - exchange.ticket.arrived:.4f}"
+        table, ticket = self._queue.dispatcher.table, exchange.ticket
+        ticket.replica, exchange.forwarded = None, True
+        mark_forwarded(exchange, hops + 1, time.monotonic())
         # The owner's own timeouts come first.
-        seconds = table.queue_timeout + table.request_timeout + 5
+        seconds = table.longest_wait(patient=ticket.patient) + table.request_timeout + 5
         try:
-            response = await exchange.relay(self._session, owner.origin, seconds, closing=self._is_leaving)
+            response = await self._relay.carry(exchange, owner.origin, seconds)
         except NotReachedError:
-            del exchange.headers[_FORWARDED_HEADER]
+            clear_forwarded(exchange.headers)
+            exchange.forwarded = False
             self._peers.set_unreachable(owner)
             return None
         if exchange.broke_off:
@@ -122,15 +153,18 @@ class Proxy:
                 ended = False
                 return None
             worker = self._workers.by_replica[ticket.replica]
-            seconds = self._queue.dispatcher.table.request_timeout
             try:
-                response = await exchange.relay(
-                    self._session, worker.origin, seconds, closing=self._is_leaving
+                response = await self._relay.carry(
+                    exchange, worker.origin, self._queue.dispatcher.table.request_timeout
                 )
             except NotReachedError:
                 worker.set_aside()
                 ended = False
                 return None
+            if exchange.broke_off or exchange.ending is Ending.FAILED:
+                self._ejector.note_failure(worker)
+            elif exchange.ending is Ending.ANSWERED:
+                worker.failures = worker.rests = 0
             return response
         except RefusalError:
             ended = False
@@ -140,15 +174,7 @@ class Proxy:
             if ended:
                 self._settle(exchange, exchange.ending)
 
-    def _is_leaving(self) -> bool:
-        return self._peers.leaving
-
     def _settle(self, exchange: Exchange, ending: Ending) -> None:
-        if sample := self._ledger.settle(exchange.ticket, ending, time.monotonic(), exchange.tokens):
+        sample = self._ledger.settle(exchange.ticket, ending, time.monotonic(), exchange.tokens)
+        if sample and not sample.patient:
             self._metrics.observe(sample)
-
-
-def _refuse_other_protocols(request: web.BaseRequest) -> None:
-    if request.headers.get("Upgrade", "").lower() == "websocket" or not request.raw_path.startswith("/"):
-        message = "The gateway carries plain HTTP/1 requests and streamed answers, and no other protocol."
-        raise RefusalError(501, "protocol_not_carried", message)

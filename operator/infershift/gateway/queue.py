@@ -2,11 +2,21 @@
 
 import asyncio
 import time
+from enum import Enum, auto
 
 from infershift.gateway.refusals import RefusalError
 from infershift.routing.dispatcher import Dispatcher, Ticket
 
-Waiter = asyncio.Future[bool] | None
+
+class Call(Enum):
+    """Why a waiting request is woken."""
+
+    DISPATCHED = auto()
+    HANDED_OVER = auto()
+    DISPLACED = auto()
+
+
+Waiter = asyncio.Future[Call] | None
 
 
 class Queue:
@@ -17,35 +27,51 @@ class Queue:
 
     async def acquire(self, ticket: Ticket[Waiter], *, retry: bool) -> bool:
         """Waits for a replica. False if the queue went to another gateway first. Always `release` after."""
-        table = self.dispatcher.table
+        table, now = self.dispatcher.table, time.monotonic()
         if self._closed:
             raise RefusalError(503, "workload_deleted", "The workload has been deleted.")
-        if self.dispatcher.full and not retry:
-            message = f"{table.max_queue_depth} requests are waiting already (admission.maxQueueDepth)."
-            raise RefusalError(503, "queue_full", message)
         ticket.caller = ticket.replica = None
-        remaining = ticket.arrived + table.queue_timeout - time.monotonic()
-        if remaining > 0:
-            self.dispatcher.enqueue(ticket, first=retry)
-            self.advance()
-            if ticket.replica:
-                return True
+        timeout = table.longest_wait(patient=ticket.patient)
+        remaining = ticket.arrived + timeout - now
+        if retry:
+            if remaining > 0:
+                self.dispatcher.enqueue(ticket, first=True)
+        elif refused := self.dispatcher.offer(ticket, now):
+            if refused is ticket:
+                message = f"{table.max_queue_depth} requests are waiting already (admission.maxQueueDepth)."
+                raise RefusalError(503, "queue_full", message)
+            _wake(refused, Call.DISPLACED)
+        self.advance()
+        if ticket.replica:
+            return True
         ticket.caller = asyncio.get_running_loop().create_future()
         try:
             async with asyncio.timeout(remaining):
-                return await ticket.caller
+                call = await ticket.caller
         except TimeoutError:
-            message = f"No replica was free within {table.queue_timeout:g}s (admission.queueTimeout)."
+            field = "queueTimeout" if timeout == table.queue_timeout else "patientLimit, twice"
+            message = f"No replica was free within {timeout:g}s (admission.{field})."
             raise RefusalError(503, "queue_timeout", message) from None
+        if call is Call.DISPLACED:
+            message = "The queue is full, and this request could no longer be answered within the limits."
+            raise RefusalError(503, "queue_full", message)
+        return call is Call.DISPATCHED
 
     def release(self, ticket: Ticket[Waiter]) -> None:
         self.dispatcher.release(ticket, time.monotonic())
         self.advance()
 
     def advance(self) -> None:
-        if not self.paused:
-            for ticket in self.dispatcher.dispatch(time.monotonic()):
-                _wake(ticket, True)
+        dispatcher = self.dispatcher
+        if not self.paused and (dispatcher.waiting or dispatcher.patient.waiting):
+            for ticket in dispatcher.dispatch(time.monotonic()):
+                _wake(ticket, Call.DISPATCHED)
+
+    def make_room(self, size: int) -> None:
+        """Refuses requests that are past saving, until they have given up this many bytes."""
+        while size > 0 and (oldest := self.dispatcher.give_up_oldest(time.monotonic())):
+            size -= oldest.size
+            _wake(oldest, Call.DISPLACED)
 
     def close(self) -> None:
         """No replica will come, so those who wait are told now."""
@@ -53,11 +79,11 @@ class Queue:
         self.hand_over()
 
     def hand_over(self) -> None:
-        for ticket in list(self.dispatcher.waiting):
+        for ticket in [*self.dispatcher.waiting, *self.dispatcher.patient.waiting]:
             self.dispatcher.release(ticket, time.monotonic())
-            _wake(ticket, False)
+            _wake(ticket, Call.HANDED_OVER)
 
 
-def _wake(ticket: Ticket[Waiter], dispatched: bool) -> None:
+def _wake(ticket: Ticket[Waiter], call: Call) -> None:
     if ticket.caller and not ticket.caller.done():
-        ticket.caller.set_result(dispatched)
+        ticket.caller.set_result(call)

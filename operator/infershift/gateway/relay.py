@@ -2,183 +2,136 @@
 
 import asyncio
 import logging
-import socket
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Callable
 
 import aiohttp
-from aiohttp import web
-from aiohttp.connector import Connection
-from multidict import CIMultiDict, CIMultiDictProxy
-from yarl import URL
+from aiohttp import hdrs, web
+from aiohttp.http import HttpProcessingError, RawResponseMessage
+from multidict import CIMultiDict
 
-from infershift.drain.sidecar import detect_dead_peer
+from infershift.gateway.exchange import CAP_HEADER, ID_HEADER, TARGET_HEADER, Exchange, end_to_end
+from infershift.gateway.phases import SERVER_TIMING, upstream_timings
 from infershift.gateway.queue import Waiter
 from infershift.gateway.refusals import RefusalError
-from infershift.gateway.tokens import STREAM_TYPES, TokenCounter
+from infershift.gateway.tokens import STREAM_TYPES, USAGE_MARK, TokenCounter
+from infershift.gateway.upstream import Connections
 from infershift.routing.dispatcher import Ticket
 from infershift.routing.ledger import Ending
 
 logger = logging.getLogger(__name__)
 
-TARGET_HEADER = "X-Infershift-Target"
-MAX_HEADER_BYTES = 2**16
-
-_HOP_BY_HOP = (
-    "Connection",
-    "Keep-Alive",
-    "Proxy-Connection",
-    "TE",
-    "Trailer",
-    "Transfer-Encoding",
-    "Upgrade",
-)
-# Servers close idle connections after as little as 2 s, and a request sent just then would be lost.
-_IDLE_CONNECTION_SECONDS = 1.0
-_CONNECT_SECONDS = 2.0
+# llama-server closes its connection after a stream without saying so, and the next request on it would be
+# lost. So only these are trusted to keep one open: uvicorn (vLLM, SGLang) and aiohttp.
+_KEEP_OPEN_AFTER_STREAM = ("uvicorn", "Python/")
 
 
-class NotReachedError(Exception):
-    """No connection was made, so the request is safe to send elsewhere."""
+class Relay:
+    def __init__(
+        self,
+        connections: Connections,
+        closing: Callable[[], bool],
+        on_answer: Callable[[Ticket[Waiter]], None],
+    ) -> None:
+        self._connections = connections
+        self._closing = closing
+        self._on_answer = on_answer
 
-
-class _Upstream(aiohttp.ClientResponse):
-    """Never reuses a connection after a stream: llama-server closes it then, without saying so."""
-
-    async def start(self, connection: Connection) -> aiohttp.ClientResponse:
-        protocol = connection.protocol
-        await super().start(connection)
-        if protocol is not None and self.content_type in STREAM_TYPES:
-            # A stream that arrived in one piece has put its connection back in the pool already.
-            if self.connection is None:
-                protocol.close()
-            protocol.force_close()
-        return self
-
-
-def _socket(address: aiohttp.AddrInfoType) -> socket.socket:
-    connection = socket.socket(*address[:3])
-    detect_dead_peer(connection)
-    return connection
-
-
-def upstream_session() -> aiohttp.ClientSession:
-    return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(
-            limit=0, keepalive_timeout=_IDLE_CONNECTION_SECONDS, socket_factory=_socket
-        ),
-        timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
-        cookie_jar=aiohttp.DummyCookieJar(),
-        skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
-        response_class=_Upstream,
-        auto_decompress=False,
-        max_field_size=MAX_HEADER_BYTES,
-    )
-
-
-def end_to_end(headers: CIMultiDictProxy[str]) -> CIMultiDict[str]:
-    kept = headers.copy()
-    for name in (*_HOP_BY_HOP, *headers.get("Connection", "").replace(" ", "").split(",")):
-        kept.popall(name, None)
-    return kept
-
-
-class Exchange:
-    """A request on its way. However `relay` ends, `ending` and `tokens` say how far it got."""
-
-    __slots__ = ("_counter", "_response", "body", "broke_off", "ending", "headers", "request", "ticket")
-
-    def __init__(self, request: web.BaseRequest, arrived: float) -> None:
-        self.request = request
-        self.headers = end_to_end(request.headers)
-        self.headers.popall("Expect", None)
-        self.body = bytearray()
-        self.ticket: Ticket[Waiter] = Ticket(None, arrived)
-        self.ending = Ending.CALLER_LEFT
-        # The other end never finished its answer.
-        self.broke_off = False
-        self._counter: TokenCounter | None = None
-        self._response: web.StreamResponse | None = None
-
-    @property
-    def tokens(self) -> int:
-        # A compressed stream shows no events, but it is a stream all the same.
-        return max(1, self._counter.count) if self._counter else 0
-
-    async def relay(
-        self, session: aiohttp.ClientSession, origin: str, seconds: float, *, closing: Callable[[], bool]
-    ) -> web.StreamResponse:
+    async def carry(self, exchange: Exchange, origin: str, seconds: float) -> web.StreamResponse:
+        """Raises NotReachedError if nothing was sent. Otherwise `exchange` says how far it got."""
+        connection = self._connections.reuse(origin)
+        if connection is None:
+            connection = await self._connections.open(origin)
+        request, reusable = exchange.request, False
         try:
-            async with (
-                asyncio.timeout(seconds),
-                session.request(
-                    self.request.method,
-                    URL(origin + self.request.raw_path, encoded=True),
-                    headers=self.headers,
-                    data=self.body or None,
-                    allow_redirects=False,
-                ) as upstream,
-            ):
-                return await self._answer(upstream, closing())
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-            raise NotReachedError from error
+            async with asyncio.timeout(seconds):
+                head, content = await connection.send(
+                    request.method, request.raw_path, exchange.headers, exchange.body
+                )
+                response = await self._answer(exchange, head, content)
+            reusable = content.at_eof() and (
+                exchange.counter is None
+                or exchange.ticket.replica is None
+                or head.headers.get(hdrs.SERVER, "").startswith(_KEEP_OPEN_AFTER_STREAM)
+            )
+            return response
         except TimeoutError:
             message = f"No complete answer came within {seconds:g}s (admission.requestTimeout)."
-            return self._fail(Ending.DROPPED, RefusalError(504, "request_timeout", message))
-        except aiohttp.ClientError as error:
+            return _fail(exchange, Ending.DROPPED, RefusalError(504, "request_timeout", message))
+        except (aiohttp.ClientError, HttpProcessingError) as error:
             logger.warning("an answer broke off", extra={"from": origin, "error": type(error).__name__})
             message = "The server broke off. It may have run the request, so that was not sent again."
-            return self._fail(Ending.FAILED, RefusalError(502, "server_disconnected", message))
+            return _fail(exchange, Ending.FAILED, RefusalError(502, "server_disconnected", message))
+        finally:
+            self._connections.give_back(origin, connection, reusable=reusable)
 
-    async def _answer(self, upstream: aiohttp.ClientResponse, closing: bool) -> web.StreamResponse:
-        headers = end_to_end(upstream.headers)
-        if self.ticket.replica:
-            headers[TARGET_HEADER] = self.ticket.replica.target
-        if upstream.content_type in STREAM_TYPES:
-            self._counter = TokenCounter(upstream.content_type)
-        elif upstream.content.is_eof():
-            self.ending = _ending_for(upstream.status)
-            body = upstream.content.read_nowait()
-            return web.Response(status=upstream.status, reason=upstream.reason, headers=headers, body=body)
+    async def _answer(
+        self, exchange: Exchange, head: RawResponseMessage, content: aiohttp.StreamReader
+    ) -> web.StreamResponse:
+        exchange.status, headers = head.code, _answer_headers(exchange, head)
+        content_type = headers.get(hdrs.CONTENT_TYPE, "").partition(";")[0].rstrip().lower()
+        if content_type in STREAM_TYPES:
+            exchange.counter = TokenCounter(content_type)
+        elif content.is_eof():
+            exchange.ending, exchange.usage = _ending_for(head.code), content.read_nowait()
+            return web.Response(status=head.code, reason=head.reason, headers=headers, body=exchange.usage)
 
-        response = web.StreamResponse(status=upstream.status, reason=upstream.reason, headers=headers)
-        self._response = response
-        if closing:
+        # It can no longer be sent elsewhere, and a stream may last long.
+        exchange.body = b""
+        self._on_answer(exchange.ticket)
+        response = exchange.response = web.StreamResponse(
+            status=head.code, reason=head.reason, headers=headers
+        )
+        if self._closing() or exchange.request.version < aiohttp.HttpVersion11:
             response.force_close()
-        with suppress(_CallerLeftError):
-            await _to_caller(response.prepare(self.request))
-            async for chunk in upstream.content.iter_any():
-                if self.ticket.first_byte is None:
-                    self.ticket.first_byte = time.monotonic()
-                if self._counter:
-                    self._counter.feed(chunk)
-                    if self._counter.done:
-                        self.ending = _ending_for(upstream.status)
-                await _to_caller(response.write(chunk))
-            self.ending = _ending_for(upstream.status)
+        await _stream(exchange, content, response)
         return response
 
-    def _fail(self, ending: Ending, refusal: RefusalError) -> web.StreamResponse:
-        self.ending, self.broke_off = ending, True
-        if self._response is None:
-            return refusal.response()
-        # Only a broken connection can still tell the caller that the answer is incomplete.
-        if self.request.transport:
-            self.request.transport.close()
-        return self._response
+
+def _answer_headers(exchange: Exchange, head: RawResponseMessage) -> CIMultiDict[str]:
+    headers, ticket = end_to_end(head.headers), exchange.ticket
+    if ticket.replica:
+        headers[TARGET_HEADER], headers[ID_HEADER] = ticket.replica.target, exchange.id
+        if SERVER_TIMING in headers:
+            exchange.timings = upstream_timings(headers.getall(SERVER_TIMING))
+            ticket.upstream = sum(exchange.timings.values())
+    if exchange.output_cap:
+        headers[CAP_HEADER] = str(exchange.output_cap)
+    return headers
 
 
-class _CallerLeftError(Exception):
-    pass
-
-
-async def _to_caller(write: Awaitable[object]) -> None:
-    """aiohttp raises the same error for either side, and only the server's is a failure."""
+async def _stream(exchange: Exchange, content: aiohttp.StreamReader, response: web.StreamResponse) -> None:
+    """aiohttp raises the same error for either side. Only the server's is a failure, and is let through."""
+    ticket, counter, ending = exchange.ticket, exchange.counter, _ending_for(response.status)
     try:
-        await write
+        await response.prepare(exchange.request)
     except ConnectionError:
-        raise _CallerLeftError from None
+        return
+    while chunk := await content.readany():
+        if ticket.first_byte is None:
+            ticket.first_byte = time.monotonic()
+        if USAGE_MARK in chunk:
+            exchange.usage = chunk
+        if counter:
+            counter.feed(chunk)
+            if counter.done:
+                exchange.ending = ending
+        try:
+            await response.write(chunk)
+        except ConnectionError:
+            return
+    exchange.ending = ending
+
+
+def _fail(exchange: Exchange, ending: Ending, refusal: RefusalError) -> web.StreamResponse:
+    exchange.ending, exchange.broke_off = ending, True
+    if exchange.response is None:
+        return exchange.refuse(refusal)
+    exchange.error = refusal.code
+    # Only a broken connection can still tell the caller that the answer is incomplete.
+    if exchange.request.transport:
+        exchange.request.transport.close()
+    return exchange.response
 
 
 def _ending_for(status: int) -> Ending:

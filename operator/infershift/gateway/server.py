@@ -14,11 +14,13 @@ from aiohttp import web
 
 from infershift import names
 from infershift.gateway.existing import ExistingWatches
+from infershift.gateway.callers import CallerServer
+from infershift.gateway.load import LoadMeter
 from infershift.gateway.metrics import Metrics
 from infershift.gateway.peers import Peers
+from infershift.gateway.pressure_metrics import PressureMetrics
 from infershift.gateway.proxy import Proxy
 from infershift.gateway.queue import Queue
-from infershift.gateway.relay import MAX_HEADER_BYTES, upstream_session
 from infershift.gateway.workers import Workers
 from infershift.kube.client import connect
 from infershift.kube.mirror import Mirror
@@ -34,6 +36,7 @@ logger = logging.getLogger(__name__)
 _PROPAGATION_SECONDS = 5.0
 # Closing an idle connection can race with its next request, so the caller gets time to close it first.
 _IDLE_CALLER_SECONDS = 30.0
+_CHORE_SECONDS = 0.5
 
 
 class Gateway:
@@ -43,21 +46,15 @@ class Gateway:
         self.peers = Peers(pod_name, self.queue, self.workers, session)
         self.ledger = Ledger(self.queue.dispatcher, uuid.uuid4().hex, time.monotonic())
         self.metrics = Metrics(self.snapshot)
-        self.proxy = Proxy(self.queue, self.workers, self.peers, self.ledger, self.metrics, session)
+        self.proxy = Proxy(self.queue, self.workers, self.peers, self.ledger, self.metrics)
         self.mirrors: list[Mirror] = []
         self.existing: ExistingWatches | None = None
         self._orphaned = False
-        self.public, self.from_peers = (
-            web.Server(
-                handler,
-                handler_cancellation=True,
-                access_log=None,
-                auto_decompress=False,
-                max_line_size=MAX_HEADER_BYTES,
-                max_field_size=MAX_HEADER_BYTES,
-            )
-            for handler in (self.proxy.from_caller, self.proxy.from_peer)
-        )
+        self.public = CallerServer(self.proxy.from_caller)
+        self.from_peers = CallerServer(self.proxy.from_peer)
+        self.meter = LoadMeter()
+        self.metrics.registry.register(self.proxy.records.metrics)
+        self.metrics.registry.register(PressureMetrics(self.ledger, self.proxy, self.workers, self.meter))
 
     def on_pod(self, pod: Object, exists: bool) -> None:
         is_gateway = label(pod, names.COMPONENT_LABEL) == names.GATEWAY
@@ -79,6 +76,18 @@ class Gateway:
                 self.existing.follow(table.existing)
             self.queue.advance()
 
+    async def do_chores(self) -> None:
+        """What falls due with time alone. Until cancelled."""
+        try:
+            while True:
+                await asyncio.sleep(_CHORE_SECONDS)
+                self.queue.advance()
+                self.public.close_stalled()
+                self.proxy.connections.close_idle()
+                self.meter.measure()
+        finally:
+            self.proxy.connections.close_idle(0)
+
     async def drain(self) -> None:
         """Keeps serving, and asks each caller to reconnect, until nobody is left."""
         self.peers.leave()
@@ -96,6 +105,7 @@ class Gateway:
         snapshot = self.ledger.snapshot(time.monotonic(), seen)
         mirrors = [*self.mirrors, *(self.existing.mirrors if self.existing else ())]
         snapshot.watching = all(mirror.healthy for mirror in mirrors)
+        snapshot.load = self.meter.load
         snapshot.unreachable = self.peers.unreachable + [
             worker.replica.name for worker in self.workers.by_replica.values() if worker.unreachable
         ]
@@ -138,9 +148,15 @@ class _StopTasksError(Exception):
 async def serving(pod_name: str, host: str | None) -> AsyncIterator[tuple[Gateway, asyncio.TaskGroup]]:
     """A gateway on its ports. If a background task crashes, so does the gateway, and its pod restarts."""
     try:
-        async with upstream_session() as session, asyncio.TaskGroup() as tasks, AsyncExitStack() as ports:
+        async with (
+            aiohttp.ClientSession() as session,
+            asyncio.TaskGroup() as tasks,
+            AsyncExitStack() as ports,
+        ):
             gateway = Gateway(pod_name, session, tasks)
             tasks.create_task(gateway.peers.follow_inherited_work())
+            tasks.create_task(gateway.do_chores())
+            tasks.create_task(gateway.proxy.records.keep_writing())
             for runner, port in (
                 (web.ServerRunner(gateway.public, shutdown_timeout=1), names.GATEWAY_PORT),
                 (web.ServerRunner(gateway.from_peers, shutdown_timeout=1), names.GATEWAY_PEER_PORT),

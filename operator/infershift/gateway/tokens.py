@@ -1,4 +1,4 @@
-"""Counts the events of a streamed answer without parsing them. An event stands for a token."""
+"""Counts an answer's tokens without parsing it: by its `usage`, or one for each event of a stream."""
 
 import re
 
@@ -8,6 +8,10 @@ STREAM_TYPES = frozenset({_SERVER_SENT_EVENTS, "application/x-ndjson", "applicat
 _DONE = b"data: [DONE]"
 # The closing, usage and end events of an OpenAI stream carry no token.
 _NO_TOKEN = re.compile(rb'"delta": ?\{\}|"choices": ?\[\]|data: \[DONE\]')
+
+USAGE_MARK = b'_tokens"'
+_TOKENS_IN = re.compile(rb'"(?:prompt|input)_tokens": ?(\d{1,9})')
+_TOKENS_OUT = re.compile(rb'"(?:completion|output)_tokens": ?(\d{1,9})')
 
 
 class TokenCounter:
@@ -26,3 +30,12 @@ class TokenCounter:
         self._tail = text[len(text) - min(len(text), len(self._marker) - 1) :]
         self.count += text.count(self._marker) - len(_NO_TOKEN.findall(chunk))
         self.done = chunk.rstrip().endswith(_DONE)
+
+
+def reported_tokens(answer: bytes) -> tuple[int | None, int | None]:
+    """The input and output tokens in the last `usage` of an answer. In its text, those quotes are escaped."""
+    start = answer.rfind(b'"usage"')
+    if start < 0:
+        return None, None
+    tokens_in, tokens_out = _TOKENS_IN.search(answer, start), _TOKENS_OUT.search(answer, start)
+    return int(tokens_in[1]) if tokens_in else None, int(tokens_out[1]) if tokens_out else None

@@ -27,6 +27,9 @@ class Worker:
         self.origin = origin(self.address, self._port)
         self._queue = queue
         self._ready = True
+        # Failures in a row, the rests that they have earned, and whether it is out of rotation for one.
+        self.failures = self.rests = 0
+        self.resting = False
         self._suspect = asyncio.Event()
         self._closed_since: float | None = None
         self._has_sidecar = not annotation(pod, NO_SIDECAR_ANNOTATION)
@@ -41,6 +44,10 @@ class Worker:
 
     def set_ready(self, ready: bool) -> None:
         self._ready = ready
+        self._refresh()
+
+    def set_resting(self, resting: bool) -> None:
+        self.resting = resting
         self._refresh()
 
     def set_aside(self) -> None:
@@ -87,7 +94,7 @@ class Worker:
             return await asyncio.open_connection(self.address, port)
 
     def _refresh(self) -> None:
-        self.replica.available = self._ready and self._closed_since is None
+        self.replica.available = self._ready and self._closed_since is None and not self.resting
         self._queue.advance()
 
 

@@ -3,13 +3,11 @@
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any
 
 import aiohttp
 import orjson
-from kubernetes.aio import config
-from kubernetes.aio.client import ApiClient, Configuration
 
+from infershift.kube.in_cluster import Send, as_service_account
 from infershift.kube.objects import Object
 
 FIELD_MANAGER = "infershift"
@@ -30,8 +28,8 @@ API_FAILURES = (ApiError, aiohttp.ClientError, TimeoutError)
 
 
 class Kube:
-    def __init__(self, client: Any) -> None:
-        self._client = client
+    def __init__(self, send: Send) -> None:
+        self._send = send
 
     async def get(self, path: str, **query: str) -> Object:
         return await self._request("GET", path, query)
@@ -92,15 +90,8 @@ class Kube:
         content_type: str,
         patience: aiohttp.ClientTimeout,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        _, url, headers, _, _ = await self._client.param_serialize(
-            method,
-            path,
-            query_params=list(query.items()),
-            header_params={"Content-Type": content_type, "Accept": "application/json"},
-            auth_settings=["BearerToken"],
-        )
-        answer = await self._client.call_api(method, url, headers, body, _request_timeout=patience)
-        async with answer.response as response:
+        headers = {"Content-Type": content_type, "Accept": "application/json"}
+        async with await self._send(method, path, query, headers, body, patience) as response:
             if response.status >= 400:
                 is_status = response.content_type == "application/json"
                 message = (await response.json()).get("message") if is_status else None
@@ -111,11 +102,11 @@ class Kube:
 @asynccontextmanager
 async def connect() -> AsyncIterator[Kube]:
     """Uses the service account inside a pod, and the kubeconfig elsewhere."""
-    # Each watch holds a connection, and a bounded pool would leave none for requests.
-    configuration = Configuration(connection_pool_maxsize=0)
     if "KUBERNETES_SERVICE_HOST" in os.environ:
-        config.load_incluster_config(client_configuration=configuration)
+        access = as_service_account()
     else:
-        await config.load_kube_config(client_configuration=configuration)
-    async with ApiClient(configuration) as client:
-        yield Kube(client)
+        from infershift.kube.kubeconfig import as_current_context
+
+        access = as_current_context()
+    async with access as send:
+        yield Kube(send)

@@ -157,10 +157,8 @@ class Simulation:
                 self._end(pod.finish(self.now), Ending.ANSWERED)
                 continue
             self._ledger.arrive(self.now)
-            if dispatcher.full:
-                self._end(Ticket(size, self.now), Ending.DROPPED)
-            else:
-                dispatcher.enqueue(Ticket(size, self.now))
+            if refused := dispatcher.offer(Ticket(size, self.now), self.now):
+                self._end(refused, Ending.DROPPED)
             self._next_request = next(self._requests, _NO_REQUEST)
 
     def _end(self, ticket: Ticket[float], ending: Ending) -> None:

@@ -71,6 +71,21 @@ class Sample:
     crowd: Annotated[float, Interval(ge=1, le=1e5)]
     # How many were there when it began, itself included.
     crowd_found: Gauge
+    # The part of its time on the replica that went to retrieval or tools.
+    upstream: Seconds = 0.0
+    patient: bool = False
+
+
+@dataclass(slots=True)
+class PatientFigures:
+    """The patient lane. A snapshot's arrivals, queue and counts leave it out."""
+
+    counts: Counts = field(default_factory=Counts)
+    waiting: Gauge = 0
+    running: Gauge = 0
+    overdue: Gauge = 0
+    # Requests a second that would start the backlog in time.
+    rate_needed: Annotated[float, Interval(ge=0, le=1e12)] = 0.0
 
 
 @dataclass(slots=True)
@@ -94,3 +109,6 @@ class Snapshot:
     # Pods that this gateway cannot connect to.
     unreachable: list[Name] = field(default_factory=list)
     watching: bool = True
+    patient: PatientFigures = field(default_factory=PatientFigures)
+    # The share of the last few seconds in which the gateway's one thread had work.
+    load: Annotated[float, Interval(ge=0, le=1)] = 0.0

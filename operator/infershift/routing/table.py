@@ -6,6 +6,8 @@ Gateways outlive an operator upgrade for a moment, so a reader ignores keys that
 from dataclasses import asdict, dataclass, fields
 from typing import Any, TypeVar
 
+from infershift import names
+
 
 @dataclass(frozen=True, slots=True)
 class Limits:
@@ -28,6 +30,12 @@ class Route:
     concurrency: int
     # 1 serves. A fraction is a trial. 0 stands by, for when no other target has a replica.
     share: float
+    # It stands by with replicas that are kept anyway, for patient requests and those that ask for it.
+    spare: bool = False
+
+    @property
+    def is_gpu(self) -> bool:
+        return self.target != names.CPU
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +54,13 @@ class RoutingTable:
     # In order of preference.
     routes: tuple[Route, ...] = ()
     limits: Limits = Limits()
+    # The budget of one request. 0 is no limit.
+    max_input_tokens: int = 0
+    max_output_tokens: int = 0
+    max_items: int = 0
+    over_budget: str = "Reject"
+    honors_gpu_header: bool = False
+    patient_limit: float = 300.0
     max_queue_depth: int = 10_000
     queue_timeout: float = 600.0
     request_timeout: float = 600.0
@@ -64,6 +79,17 @@ class RoutingTable:
         existing = tuple(_build(ExistingPods, pods) for pods in data.get("existing", ()))
         limits = _build(Limits, data["limits"])
         return _build(cls, data | {"routes": routes, "limits": limits, "existing": existing})
+
+    @property
+    def gpu_may_be_asked_for(self) -> bool:
+        return self.honors_gpu_header or self.over_budget == "PreferGPU"
+
+    def longest_wait(self, *, patient: bool) -> float:
+        return patient_timeout(self.queue_timeout, self.patient_limit) if patient else self.queue_timeout
+
+
+def patient_timeout(queue_timeout: float, patient_limit: float) -> float:
+    return max(queue_timeout, 2 * patient_limit)
 
 
 _Record = TypeVar("_Record", Limits, Route, ExistingPods, RoutingTable)

@@ -1,0 +1,1 @@
+"""The gateway beside a bare aiohttp pass-through, HAProxy and vllm-router."""

@@ -1,0 +1,44 @@
+"""Takes a replica out of rotation when it keeps failing and another does not.
+
+A replica that fails at once is always the least busy, so left alone it would get most of the traffic.
+"""
+
+import asyncio
+import logging
+
+from infershift.gateway.queue import Queue
+from infershift.gateway.workers import Worker, Workers
+
+logger = logging.getLogger(__name__)
+
+_FAILURES_IN_A_ROW = 5
+FIRST_REST_SECONDS = 5.0
+_LONGEST_REST_SECONDS = 60.0
+
+
+class Ejector:
+    def __init__(self, queue: Queue, workers: Workers) -> None:
+        self._queue = queue
+        self._workers = workers
+
+    def note_failure(self, worker: Worker) -> None:
+        # Requests that were on it when it was taken out say nothing new.
+        if worker.resting:
+            return
+        worker.failures += 1
+        if worker.failures < _FAILURES_IN_A_ROW or not self._can_do_without(worker):
+            return
+        seconds = min(_LONGEST_REST_SECONDS, FIRST_REST_SECONDS * 2 ** min(worker.rests, 8))
+        worker.rests += 1
+        worker.set_resting(True)
+        asyncio.get_running_loop().call_later(seconds, worker.set_resting, False)
+        details = {"pod": worker.replica.name, "failures": worker.failures, "seconds": seconds}
+        logger.warning("a failing replica is out of rotation", extra=details)
+
+    def _can_do_without(self, failing: Worker) -> bool:
+        """If all fail, or one caller's requests do, the fault is not the replica's. So half always stay."""
+        routed = {route.target for route in self._queue.dispatcher.table.routes}
+        workers = [worker for worker in self._workers.by_replica.values() if worker.replica.target in routed]
+        resting = sum(worker.resting for worker in workers)
+        others = [worker for worker in workers if worker.replica.available and worker is not failing]
+        return len(others) > resting and any(not worker.failures for worker in others)
