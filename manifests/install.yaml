@@ -2295,9 +2295,56 @@ spec:
                 description: The proxy that queues requests in front of both tiers.
               admission:
                 properties:
+                  maxInputTokens:
+                    maximum: 100000000
+                    minimum: 1
+                    type: integer
+                    description: The most input in one chat, completion, embedding or rerank request, over all its
+                      messages or items. It is estimated from the text's characters, without the model's tokenizer.
+                  maxOutputTokens:
+                    maximum: 100000000
+                    minimum: 1
+                    type: integer
+                    description: The most output that one request may ask for, over all its choices. A request that
+                      names no limit is given this one.
+                  maxItems:
+                    maximum: 1000000
+                    minimum: 1
+                    type: integer
+                    description: The most inputs, prompts or passages in one request.
+                  overBudget:
+                    default: Reject
+                    description: For a request over one of those three. Reject answers with status 400. Shorten
+                      lowers its output limit and says so in a header; too much input is still rejected. PreferGPU
+                      serves it unchanged, on a GPU replica if one is free. Set gpu.minReplicas to have one while
+                      CPU serves.
+                    enum:
+                    - Reject
+                    - Shorten
+                    - PreferGPU
+                    type: string
+                  patientLimit:
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration from 1ms to 168h, such as 500ms, 10s or 1m30s
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$') && duration(self) >= duration('1ms')
+                        && duration(self) <= duration('168h')
+                    description: 'The latency limit for requests with the header `X-Infershift-Lane: patient`, which
+                      use spare capacity. They may wait twice this long, or queueTimeout if that is longer. Unset,
+                      it is 5m or latency.p95, whichever is longer.'
+                  gpuHeader:
+                    default: Ignore
+                    description: 'Whether a request with the header `X-Infershift-Prefer: gpu` goes to a GPU replica
+                      if one is free. Set gpu.minReplicas to have one while CPU serves.'
+                    enum:
+                    - Ignore
+                    - Honor
+                    type: string
                   maxQueueDepth:
                     default: 10000
-                    description: Requests that may wait. Further ones are refused at once with status 503.
+                    description: Requests that may wait in each lane. Beyond that, one is refused at once with status
+                      503.
                     maximum: 100000
                     minimum: 1
                     type: integer
@@ -2321,7 +2368,7 @@ spec:
                       drain. Unset, it is 10m or twice latency.p95, whichever is longer.
                 type: object
                 default: {}
-                description: Bounds on the gateway's queue.
+                description: Bounds on requests and on the gateway's queue.
               suspend:
                 default: false
                 description: Stop acting and leave everything as it is. Running replicas keep serving.
@@ -2381,6 +2428,28 @@ spec:
             - fieldPath: .schedules
               message: 'finishBacklog is for a job queue, and needs `routing: None`'
               rule: '!has(self.schedules) || self.routing == ''None'' || self.schedules.all(each, !each.finishBacklog)'
+            - fieldPath: .admission.maxInputTokens
+              message: 'needs `routing: Gateway`, since only the gateway sees requests'
+              rule: self.routing == 'Gateway' || !has(self.admission.maxInputTokens)
+            - fieldPath: .admission.maxOutputTokens
+              message: 'needs `routing: Gateway`, since only the gateway sees requests'
+              rule: self.routing == 'Gateway' || !has(self.admission.maxOutputTokens)
+            - fieldPath: .admission.maxItems
+              message: 'needs `routing: Gateway`, since only the gateway sees requests'
+              rule: self.routing == 'Gateway' || !has(self.admission.maxItems)
+            - fieldPath: .admission.patientLimit
+              message: 'needs `routing: Gateway`, since only the gateway sees requests'
+              rule: self.routing == 'Gateway' || !has(self.admission.patientLimit)
+            - fieldPath: .admission.gpuHeader
+              message: 'Honor needs spec.gpu and `routing: Gateway`'
+              rule: self.admission.gpuHeader != 'Honor' || (self.routing == 'Gateway' && has(self.gpu))
+            - fieldPath: .admission.overBudget
+              message: Shorten needs admission.maxOutputTokens
+              rule: self.admission.overBudget != 'Shorten' || has(self.admission.maxOutputTokens)
+            - fieldPath: .admission.overBudget
+              message: PreferGPU needs spec.gpu, and maxInputTokens, maxOutputTokens or maxItems
+              rule: self.admission.overBudget != 'PreferGPU' || (has(self.gpu) && (has(self.admission.maxInputTokens)
+                || has(self.admission.maxOutputTokens) || has(self.admission.maxItems)))
             description: What to run, and the promise to keep.
           status:
             properties:
@@ -2457,6 +2526,25 @@ spec:
                   inFlight:
                     description: Requests that replicas are working on.
                     type: integer
+                  patientGoodput:
+                    type: string
+                    description: Share of patient requests answered within admission.patientLimit. The figures above,
+                      but for inFlight, leave that lane out.
+                  patientQueueDepth:
+                    type: integer
+                    description: Patient requests that wait.
+                  bottleneck:
+                    default: None
+                    description: 'Why the limits are missed: waiting for a replica, the model''s own time, or retrieval
+                      and tools as the server reports them in Server-Timing. Gateway means that the gateway has
+                      no processor time left.'
+                    enum:
+                    - None
+                    - Queue
+                    - Compute
+                    - Orchestration
+                    - Gateway
+                    type: string
                 required:
                 - time
                 - queueDepth

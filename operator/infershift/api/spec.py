@@ -73,8 +73,27 @@ class Gateway(Model):
 
 
 class Admission(Model):
+    max_input_tokens: int | None = Field(None, ge=1, le=100_000_000)
+    """The most input in one chat, completion, embedding or rerank request, over all its messages or items.
+    It is estimated from the text's characters, without the model's tokenizer."""
+    max_output_tokens: int | None = Field(None, ge=1, le=100_000_000)
+    """The most output that one request may ask for, over all its choices. A request that names no limit
+    is given this one."""
+    max_items: int | None = Field(None, ge=1, le=1_000_000)
+    """The most inputs, prompts or passages in one request."""
+    over_budget: Literal["Reject", "Shorten", "PreferGPU"] = "Reject"
+    """For a request over one of those three. Reject answers with status 400. Shorten lowers its output
+    limit and says so in a header; too much input is still rejected. PreferGPU serves it unchanged, on a GPU
+    replica if one is free. Set gpu.minReplicas to have one while CPU serves."""
+    patient_limit: Duration | None = None
+    """The latency limit for requests with the header `X-Infershift-Lane: patient`, which use spare capacity.
+    They may wait twice this long, or queueTimeout if that is longer. Unset, it is 5m or latency.p95,
+    whichever is longer."""
+    gpu_header: Literal["Ignore", "Honor"] = "Ignore"
+    """Whether a request with the header `X-Infershift-Prefer: gpu` goes to a GPU replica if one is free.
+    Set gpu.minReplicas to have one while CPU serves."""
     max_queue_depth: int = Field(10_000, ge=1, le=100_000)
-    """Requests that may wait. Further ones are refused at once with status 503."""
+    """Requests that may wait in each lane. Beyond that, one is refused at once with status 503."""
     queue_timeout: Duration | None = None
     """How long a request may wait for a replica, also during a cold start, before status 503. Unset, it
     is 10m or twice latency.p95, whichever is longer."""
@@ -119,6 +138,6 @@ class WorkloadSpec(Model):
     gateway: Gateway = Gateway()
     """The proxy that queues requests in front of both tiers."""
     admission: Admission = Admission()
-    """Bounds on the gateway's queue."""
+    """Bounds on requests and on the gateway's queue."""
     suspend: bool = False
     """Stop acting and leave everything as it is. Running replicas keep serving."""

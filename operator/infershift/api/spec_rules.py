@@ -19,6 +19,9 @@ def _every_tier_has(*fields: str) -> str:
 
 
 _NO_PODS = f"self.placement.mode == 'Recommend' || ({_every_tier_has('deploymentRef')})"
+_BUDGETS = ("maxInputTokens", "maxOutputTokens", "maxItems")
+_HAS_BUDGET = " || ".join(f"has(self.admission.{field})" for field in _BUDGETS)
+_NEEDS_GATEWAY = "needs `routing: Gateway`, since only the gateway sees requests"
 
 SPEC_RULES = (
     rule("has(self.cpu) || has(self.gpu)", "give a cpu tier, a gpu tier or both; `cpu: {}` is enough"),
@@ -78,5 +81,28 @@ SPEC_RULES = (
         f"!has(self.schedules) || {_WORKERS} || self.schedules.all(each, !each.finishBacklog)",
         "finishBacklog is for a job queue, and needs `routing: None`",
         ".schedules",
+    ),
+    *(
+        rule(
+            f"self.routing == 'Gateway' || !has(self.admission.{field})",
+            _NEEDS_GATEWAY,
+            f".admission.{field}",
+        )
+        for field in (*_BUDGETS, "patientLimit")
+    ),
+    rule(
+        "self.admission.gpuHeader != 'Honor' || (self.routing == 'Gateway' && has(self.gpu))",
+        "Honor needs spec.gpu and `routing: Gateway`",
+        ".admission.gpuHeader",
+    ),
+    rule(
+        "self.admission.overBudget != 'Shorten' || has(self.admission.maxOutputTokens)",
+        "Shorten needs admission.maxOutputTokens",
+        ".admission.overBudget",
+    ),
+    rule(
+        f"self.admission.overBudget != 'PreferGPU' || (has(self.gpu) && ({_HAS_BUDGET}))",
+        "PreferGPU needs spec.gpu, and maxInputTokens, maxOutputTokens or maxItems",
+        ".admission.overBudget",
     ),
 )

@@ -67,6 +67,14 @@ class Observed(Model):
     """Requests that wait: in the gateway, in the servers or in the job queue."""
     in_flight: int
     """Requests that replicas are working on."""
+    patient_goodput: str | None = None
+    """Share of patient requests answered within admission.patientLimit. The figures above, but for
+    inFlight, leave that lane out."""
+    patient_queue_depth: int | None = None
+    """Patient requests that wait."""
+    bottleneck: Literal["None", "Queue", "Compute", "Orchestration", "Gateway"] = "None"
+    """Why the limits are missed: waiting for a replica, the model's own time, or retrieval and tools as the
+    server reports them in Server-Timing. Gateway means that the gateway has no processor time left."""
 
 
 class Target(Model):

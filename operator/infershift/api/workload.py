@@ -23,6 +23,7 @@ _TOLERANCES = {
 }
 # Covers a GPU's cold start, and a long stream.
 _DEFAULT_TIMEOUT = 600.0
+_DEFAULT_PATIENT_LIMIT = 300.0
 
 
 class InvalidSpecError(Exception):
@@ -136,6 +137,10 @@ class Workload:
     @property
     def queue_timeout(self) -> float:
         return self.spec.admission.queue_timeout or self._default_timeout
+
+    @property
+    def patient_limit(self) -> float:
+        return self.spec.admission.patient_limit or max(_DEFAULT_PATIENT_LIMIT, self.limits.latency or 0)
 
     @property
     def request_timeout(self) -> float:

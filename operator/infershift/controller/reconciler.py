@@ -212,7 +212,7 @@ class Reconciler:
         states = [conditions.limits_met(sight), conditions.signals_healthy(workload, sight), paused]
         if sight.behind_gateway:
             states.append(conditions.connected(sight))
-        figures = observed(sight.observation.traffic, time.time())
+        figures = observed(sight.spec, sight.observation.traffic, time.time())
         await self._publish_only(states, reason="Suspended", observed=figures)
 
     async def _publish_stall(self, stall: Condition) -> None:

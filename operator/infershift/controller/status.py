@@ -7,9 +7,11 @@ from infershift.controller.stored import dump_memory
 from infershift.kube.objects import format_time
 from infershift.policy import words
 from infershift.policy.decision import Decision
+from infershift.policy.diagnosis import diagnose
 from infershift.policy.memory import Memory
 from infershift.policy.observation import Traffic
-from infershift.policy.verdict import goodput
+from infershift.policy.spec import PolicySpec
+from infershift.policy.verdict import goodput, patient_goodput
 from infershift.routing.table import RoutingTable
 
 _DECISIONS_KEPT = 20
@@ -61,7 +63,7 @@ def decided_status(
         else stored.reason,
         move=move,
         endpoint=_endpoint(workload, sight),
-        observed=observed(sight.observation.traffic if sight.spec.sees_load else None, now),
+        observed=observed(sight.spec, sight.observation.traffic if sight.spec.sees_load else None, now),
         replicas=api.Replicas(cpu=_ratio(sight, targets, gpu=False), gpu=_ratio(sight, targets, gpu=True)),
         targets=targets,
         decisions=[*previous.decisions, *decisions][-_DECISIONS_KEPT:],
@@ -71,10 +73,10 @@ def decided_status(
     )
 
 
-def observed(traffic: Traffic | None, now: float) -> api.Observed | None:
+def observed(spec: PolicySpec, traffic: Traffic | None, now: float) -> api.Observed | None:
     if traffic is None:
         return None
-    share = goodput(traffic)
+    share, patient_share = goodput(traffic), patient_goodput(traffic)
     return api.Observed(
         time=format_time(now),
         p95=_duration(traffic.p95.latency),
@@ -84,6 +86,9 @@ def observed(traffic: Traffic | None, now: float) -> api.Observed | None:
         requests_per_second=round(traffic.rate, 2) if traffic.counted else None,
         queue_depth=traffic.waiting,
         in_flight=sum(traffic.in_flight.values()),
+        patient_goodput=None if patient_share is None else words.percent(patient_share),
+        patient_queue_depth=traffic.patient.waiting or None,
+        bottleneck=diagnose(spec, traffic),
     )
 
 

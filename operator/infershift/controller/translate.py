@@ -5,11 +5,13 @@ from dataclasses import replace
 
 from infershift import names
 from infershift.api.pool import PoolSpec
+from infershift.api.spec import Admission
 from infershift.api.tiers import GPUTier
 from infershift.api.workload import Workload
 from infershift.controller.existing import Existing
+from infershift.controller.precision import looks_quantized
 from infershift.controller.prices import USUAL_GPU_PRICE, price_of
-from infershift.kube.objects import label_selector, pod_labels
+from infershift.kube.objects import Object, label_selector, pod_labels
 from infershift.manifests.common import digest
 from infershift.manifests.model_pod import authored_template
 from infershift.metering.gaps import sees_load, unjudged_limits
@@ -37,6 +39,9 @@ def policy_spec(workload: Workload, *, behind_gateway: bool = True, may_idle: bo
         routing="Direct" if workload.only_recommends and spec.routing == "Gateway" else spec.routing,
         sees_load=not from_servers or sees_load(metrics),
         unjudged=gaps if from_servers else "",
+        # Only a gateway can apply admission limits, so without one there is nothing to suggest.
+        bounds_requests=spec.routing != "Gateway" or _has_budget(spec.admission),
+        cpu_is_quantized=spec.cpu is not None and looks_quantized(_pod(workload, names.CPU)["containers"][0]),
     )
 
 
@@ -92,11 +97,18 @@ def next_table(workload: Workload, routes: tuple[Route, ...], current: RoutingTa
         for target, deployment in workload.existing.items()
         if (port := workload.port_of(target))
     )
+    admission = workload.spec.admission
     table = RoutingTable(
         revision=current.revision,
         routes=routes,
         limits=workload.limits,
-        max_queue_depth=workload.spec.admission.max_queue_depth,
+        max_input_tokens=admission.max_input_tokens or 0,
+        max_output_tokens=admission.max_output_tokens or 0,
+        max_items=admission.max_items or 0,
+        over_budget=admission.over_budget,
+        honors_gpu_header=admission.gpu_header == "Honor",
+        patient_limit=workload.patient_limit,
+        max_queue_depth=admission.max_queue_depth,
         queue_timeout=workload.queue_timeout,
         request_timeout=workload.request_timeout,
         existing=tuple(existing),
@@ -104,13 +116,17 @@ def next_table(workload: Workload, routes: tuple[Route, ...], current: RoutingTa
     return table if table == current else replace(table, revision=current.revision + 1)
 
 
+def _has_budget(admission: Admission) -> bool:
+    return bool(admission.max_input_tokens or admission.max_output_tokens or admission.max_items)
+
+
+def _pod(workload: Workload, name: str) -> Object:
+    existing = workload.existing.get(name)
+    return dict((existing["template"] if existing else authored_template(workload, name))["spec"])
+
+
 def _target(workload: Workload, name: str) -> TargetSpec:
-    tier, existing = workload.tiers[name], name in workload.references
-    pod = (
-        workload.existing[name]["template"]
-        if name in workload.existing
-        else authored_template(workload, name)
-    )["spec"]
+    tier, existing, pod = workload.tiers[name], name in workload.references, _pod(workload, name)
     is_gpu = isinstance(tier, GPUTier)
     most = tier.max_replicas or tier.usual_max_replicas
     price, price_source = price_of(workload, name, pod)

@@ -28,6 +28,7 @@ class Metrics(Collector):
         self.registry = CollectorRegistry()
         self._snapshot = snapshot
         self._crowds: defaultdict[str, float] = defaultdict(float)
+        self._upstream: defaultdict[str, float] = defaultdict(float)
         self._families = [
             Histogram(f"{PREFIX}_{name}_seconds", text, ["target"], buckets=EDGES, registry=self.registry)
             for name, text in _HISTOGRAMS.items()
@@ -40,6 +41,7 @@ class Metrics(Collector):
         if sample.target not in self._by_target:
             self._by_target[sample.target] = [family.labels(sample.target) for family in self._families]
         self._crowds[sample.target] += sample.crowd
+        self._upstream[sample.target] += sample.upstream
         values = (sample.wait, sample.latency, sample.first_token, sample.per_token)
         for histogram, value in zip(self._by_target[sample.target], values, strict=True):
             if value is not None:
@@ -72,9 +74,7 @@ class Metrics(Collector):
             ("watching", "1 while it can watch its pods and routes", snapshot.watching),
         ):
             yield GaugeMetricFamily(f"{PREFIX}_{name}", text, value)
-        over = CounterMetricFamily(
-            f"{PREFIX}_over_limit", "Answers over a limit", labels=["target", "limit"]
-        )
+        over = CounterMetricFamily(f"{PREFIX}_over_limit", "Answers over a limit", labels=["target", "limit"])
         for target, counts in snapshot.counts.items():
             over.add_metric([target, "latency"], counts.over_latency)
             over.add_metric([target, "first_token"], counts.over_first_token)
@@ -89,6 +89,13 @@ class Metrics(Collector):
                 "Sum over answers of the requests on their replica",
                 "target",
                 self._crowds,
+            ),
+            (
+                CounterMetricFamily,
+                "upstream_seconds",
+                "Time in retrieval and tools",
+                "target",
+                self._upstream,
             ),
             (GaugeMetricFamily, "pod_in_flight", "Requests on a model pod", "peer", snapshot.busy),
             (

@@ -31,6 +31,9 @@ class PressureMetrics(Collector):
         resting = sum(worker.resting for worker in self._workers.by_replica.values())
         for name, text, value in (
             ("patient_waiting", "Patient requests that wait for a replica", patient.waiting),
+            ("patient_running", "Patient requests on replicas", patient.running),
+            ("patient_overdue", "Unfinished patient requests that are past their limit", patient.overdue),
+            ("patient_rate_needed", "Requests a second that would start those in time", patient.rate_needed),
             ("held_bytes", "Request headers and bodies in memory", self._proxy.bodies.held),
             ("ejected_replicas", "Replicas out of rotation because they keep failing", resting),
             ("load_ratio", "Share of the last few seconds in which the gateway had work", self._meter.load),

@@ -13,8 +13,8 @@ import orjson
 from aiohttp import web
 
 from infershift import names
-from infershift.gateway.existing import ExistingWatches
 from infershift.gateway.callers import CallerServer
+from infershift.gateway.existing import ExistingWatches
 from infershift.gateway.load import LoadMeter
 from infershift.gateway.metrics import Metrics
 from infershift.gateway.peers import Peers

@@ -17,6 +17,7 @@ from infershift.manifests.common import (
 from infershift.manifests.gpus import without_resources
 from infershift.manifests.install import Install
 from infershift.manifests.patch import merge
+from infershift.routing.table import patient_timeout
 
 # A gateway on a GPU node would keep it from being removed. Most are tainted; these labels cover the rest.
 _GPU_NODE_LABELS = (
@@ -44,13 +45,14 @@ def gateway_binding(workload: Workload, install: Install) -> Object:
 
 
 def gateway_deployment(workload: Workload, install: Install) -> Object:
+    longest_wait = patient_timeout(workload.queue_timeout, workload.patient_limit)
     off_gpu_nodes = [{"key": key, "operator": "DoesNotExist"} for key in _GPU_NODE_LABELS]
     template: Object = {
         "spec": pull_secrets(install)
         | {
             "serviceAccountName": workload.child_name(names.GATEWAY),
             "enableServiceLinks": False,
-            "terminationGracePeriodSeconds": math.ceil(workload.queue_timeout + workload.request_timeout)
+            "terminationGracePeriodSeconds": math.ceil(longest_wait + workload.request_timeout)
             + STOP_SECONDS,
             "affinity": {
                 "nodeAffinity": {

@@ -7,21 +7,26 @@ from infershift.metering.buckets import Buckets
 from infershift.metering.estimates import estimate_samples
 from infershift.metering.rows import Fault, Row, Scrape, Sums
 from infershift.metering.tally import Tally
-from infershift.routing.snapshot import Counts, Snapshot
+from infershift.routing.snapshot import Counts, PatientFigures, Snapshot
 from infershift.runtimes.profile import KINDS, Histogram, MetricSet, Series
 
 _PREFIX = "infershift_gateway_"
 _GAUGES = ("waiting", "overdue")
 _TOTALS = ("arrivals_total", "uptime_seconds", "idle_seconds", "routing_revision", "watching")
 _BY_TARGET = ("in_flight", "requests_total", "over_limit_total", "declined_total", "crowd_total")
-_OTHERS = ("queue_wait_seconds_sum", "pod_in_flight", "pod_unreachable")
+_OTHERS = ("queue_wait_seconds_sum", "pod_in_flight", "pod_unreachable", "upstream_seconds_total")
+_PATIENT_GAUGES = ("waiting", "running", "overdue")
+_PRESSURE = (
+    *(f"patient_{name}" for name in (*_PATIENT_GAUGES, "rate_needed", "requests_total")),
+    "load_ratio",
+)
 
 GATEWAY_METRICS = MetricSet(
     waiting=Series(f"{_PREFIX}waiting"),
     latency=(Histogram(f"{_PREFIX}latency_seconds"),),
     first_token=(Histogram(f"{_PREFIX}first_token_seconds"),),
     per_token=(Histogram(f"{_PREFIX}per_token_seconds"),),
-    others=tuple(Series(_PREFIX + name) for name in (*_GAUGES, *_TOTALS, *_BY_TARGET, *_OTHERS)),
+    others=tuple(Series(_PREFIX + name) for name in (*_GAUGES, *_TOTALS, *_BY_TARGET, *_OTHERS, *_PRESSURE)),
     labels=("target", "outcome", "limit", "peer"),
 )
 
@@ -32,7 +37,7 @@ class GatewayMeter:
         self._runs = 0
         self._uptime = 0.0
         self._tally = Tally(pod)
-        self._before: dict[str, tuple[dict[str, Buckets], float, float]] = {}
+        self._before: dict[str, tuple[dict[str, Buckets], float, float, float]] = {}
 
     def take(self, scrape: Scrape) -> Snapshot | Fault:
         subject = f"gateway {self._pod}"
@@ -68,17 +73,27 @@ class GatewayMeter:
             busy={row.labels["peer"]: round(row.value) for row in peers if row.name.endswith("in_flight")},
             unreachable=[row.labels["peer"] for row in peers if row.name.endswith("unreachable")],
             watching=bool(values["watching"]),
+            patient=PatientFigures(
+                Counts(**_outcomes(sums, "patient_requests_total")),
+                **{
+                    name: round(sums.gauge(Series(f"{_PREFIX}patient_{name}")) or 0)
+                    for name in _PATIENT_GAUGES
+                },
+                rate_needed=sums.gauge(Series(f"{_PREFIX}patient_rate_needed")) or 0.0,
+            ),
+            load=sums.gauge(Series(f"{_PREFIX}load_ratio"), largest=1) or 0.0,
         )
         return next((own.fault for own in targets.values() if own.fault), snapshot)
 
     def _estimate(self, target: str, sums: Sums) -> None:
         found = {kind: sums.buckets(GATEWAY_METRICS.histograms(kind)[0]) for kind in KINDS}
         histograms = {kind: buckets for kind, buckets in found.items() if buckets}
-        waited, crowd = (
-            sums.counter(Series(_PREFIX + name)) or 0.0 for name in ("queue_wait_seconds_sum", "crowd_total")
+        waited, crowd, upstream = (
+            sums.counter(Series(_PREFIX + name)) or 0.0
+            for name in ("queue_wait_seconds_sum", "crowd_total", "upstream_seconds_total")
         )
-        before, waited_before, crowd_before = self._before.get(target, ({}, 0.0, 0.0))
-        self._before[target] = histograms, waited, crowd
+        before, waited_before, crowd_before, upstream_before = self._before.get(target, ({}, 0.0, 0.0, 0.0))
+        self._before[target] = histograms, waited, crowd, upstream
         news = {kind: new for kind, buckets in histograms.items() if (new := buckets.since(before.get(kind)))}
         latency = news.get("latency")
         if self._tally.scrapes and latency and latency.total and latency.seconds:
@@ -87,6 +102,9 @@ class GatewayMeter:
             samples = estimate_samples(
                 target, round(latency.total), news, share, mean_crowd, self._tally.scrapes
             )
+            upstream_share = max(0.0, upstream - upstream_before) / latency.seconds
+            for sample in samples:
+                sample.upstream = min(sample.latency * upstream_share, sample.latency - sample.wait)
             self._tally.add(target, Counts(), samples)
 
 
@@ -94,10 +112,14 @@ def _whole(sums: Sums, name: str, label: str = "", value: str = "") -> int:
     return round(sums.counter(Series(_PREFIX + name, label, value)) or 0)
 
 
-def _counts(sums: Sums) -> Counts:
+def _outcomes(sums: Sums, metric: str) -> dict[str, int]:
     outcomes = {"met": "met", "late": "late", "errors": "error", "dropped": "dropped"}
+    return {name: _whole(sums, metric, "outcome", outcome) for name, outcome in outcomes.items()}
+
+
+def _counts(sums: Sums) -> Counts:
     return Counts(
-        **{name: _whole(sums, "requests_total", "outcome", outcome) for name, outcome in outcomes.items()},
+        **_outcomes(sums, "requests_total"),
         **{f"over_{kind}": _whole(sums, "over_limit_total", "limit", kind) for kind in KINDS},
         declined=_whole(sums, "declined_total"),
     )

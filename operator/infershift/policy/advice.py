@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from infershift.policy import words
 from infershift.policy.decision import Advice, Decision, Placement, Plan, Reason, Why
+from infershift.policy.diagnosis import hardware_is_not_the_cause
 from infershift.policy.evidence import cpu_is_enough, falls_short, gpu_is_cheaper, gpu_is_no_faster
 from infershift.policy.idling import silence_needed
 from infershift.policy.learning import learn
@@ -73,7 +74,8 @@ def _weigh_other_tier(
         allowed = may_return(situation, traffic, verdict)
         case = cpu_is_enough(situation, other, home, traffic, margin=margin) if allowed else None
     else:
-        shortfall = None if gpu_is_no_faster(situation) else falls_short(situation, home, traffic, verdict)
+        futile = gpu_is_no_faster(situation) or hardware_is_not_the_cause(spec, traffic)
+        shortfall = None if futile else falls_short(situation, home, traffic, verdict)
         case = shortfall or gpu_is_cheaper(situation, home, other, margin=margin)
 
     waits = {"GPU": spec.promote_after, "CPU": spec.demote_after}

@@ -12,7 +12,7 @@ from infershift.policy.pools import choose_pool
 from infershift.policy.roles import size_target
 from infershift.policy.schedules import follow_schedules
 from infershift.policy.situation import Situation
-from infershift.policy.spec import PolicySpec
+from infershift.policy.spec import PolicySpec, TargetSpec
 from infershift.routing.table import Route
 
 # A trial's share, by the least rate that it is for. With less traffic a small share would take too long.
@@ -73,7 +73,20 @@ def _routes(situation: Situation, previous: tuple[Route, ...]) -> tuple[Route, .
         shares = ({} if one_tier else shares) | {situation.cpu.name: 1.0}
     targets = situation.spec.targets
     order = [*shares, *(name for name in targets if name not in shares)]
-    return tuple(Route(name, targets[name].concurrency, shares.get(name, 0.0)) for name in order)
+    return tuple(
+        Route(
+            name,
+            targets[name].concurrency,
+            shares.get(name, 0.0),
+            spare=name not in shares and _is_kept_anyway(situation, targets[name]),
+        )
+        for name in order
+    )
+
+
+def _is_kept_anyway(situation: Situation, target: TargetSpec) -> bool:
+    """Only once it is down to its minimum, or the requests that it takes would keep it from getting there."""
+    return target.allowed and 0 < situation.scale(target).replicas <= target.floor
 
 
 def _placement(situation: Situation) -> Placement:

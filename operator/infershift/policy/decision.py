@@ -25,6 +25,7 @@ class Reason(StrEnum):
     NO_TRAFFIC = "NoTraffic"
     TRAFFIC_ARRIVED = "TrafficArrived"
     SIGNALS_LOST = "SignalsLost"
+    GPU_DID_NOT_HELP = "GPUDidNotHelp"
     # How a move went.
     MOVE_FINISHED = "MoveFinished"
     MOVE_FAILED = "MoveFailed"
@@ -46,6 +47,8 @@ class Reason(StrEnum):
     BACKING_OFF = "BackingOff"
     SERVER_ERRORS = "ServerErrors"
     NO_FASTER_TIER = "NoFasterTier"
+    UPSTREAM_IS_SLOW = "UpstreamIsSlow"
+    GATEWAY_SATURATED = "GatewaySaturated"
     TOO_FEW_REQUESTS = "TooFewRequests"
     BETWEEN_BUCKETS = "BetweenBuckets"
     SIGNAL_NOT_OFFERED = "SignalNotOffered"

@@ -2,6 +2,7 @@
 
 from infershift.policy import words
 from infershift.policy.decision import Reason, Why
+from infershift.policy.diagnosis import hardware_is_not_the_cause
 from infershift.policy.observation import Traffic
 from infershift.policy.scaling import queue_allowance
 from infershift.policy.situation import Situation
@@ -15,6 +16,10 @@ _LOAD_MARGIN_NEAR_FAILURE = 2.0
 _NEAR_FAILURE = 0.75
 _LEAST_MISSES = 3
 _ALIKE = 0.7
+# CPU's rate is taken a tenth lower than it was measured, so this asks a GPU for a tenth more.
+_ALIKE_IN_RATE = 0.82
+# A GPU's first requests pay for warming up.
+_SAMPLES_TO_BLAME = 32
 
 
 def falls_short(situation: Situation, home: TargetSpec, traffic: Traffic, verdict: Verdict) -> Why | None:
@@ -66,6 +71,8 @@ def gpu_is_cheaper(
     cpu_capacity, gpu_capacity = situation.capacity(cpu), situation.capacity(gpu)
     if cpu_capacity is None or not cpu_capacity.speed.trusted:
         return None
+    if situation.traffic and hardware_is_not_the_cause(situation.spec, situation.traffic):
+        return None
     rate = situation.expected_rate(gpu, errors=0)
     cpu_rate = situation.expected_rate(cpu, errors=-1 if margin else 1)
     cpu_replicas = min(cpu.max_replicas, cpu_capacity.replicas_for(cpu_rate))
@@ -90,13 +97,35 @@ def gpu_is_no_faster(situation: Situation) -> str | None:
     if cpu and gpu and cpu.too_slow and gpu.too_slow and gpu.speed.alone > _ALIKE * cpu.speed.alone:
         times = f"{words.duration(gpu.speed.alone)} on GPU and {words.duration(cpu.speed.alone)} on CPU"
         return f"hardware is not the cause, as a request takes {times}"
-    return None
+    return gpu_carries_no_more(situation)
+
+
+def gpu_carries_no_more(situation: Situation) -> str | None:
+    """The load is too much for GPU too, which has proved to finish no more of it than CPU did."""
+    cpu, gpu = situation.cpu, situation.gpu
+    if not (cpu and gpu and situation.is_measured(cpu) and situation.is_measured(gpu)):
+        return None
+    on_cpu, on_gpu = situation.capacity(cpu, cautious=True), situation.capacity(gpu)
+    assert on_cpu and on_gpu
+    if situation.learned(cpu).failed_at_rate is None or situation.replicas(cpu).blocker or on_cpu.too_slow:
+        return None
+    cpu_most, gpu_most = on_cpu.per_replica * cpu.max_replicas, on_gpu.per_replica * gpu.max_replicas
+    overloaded = situation.expected_rate(gpu, errors=-1) > gpu_most
+    if on_gpu.speed.samples < _SAMPLES_TO_BLAME or not overloaded or _ALIKE_IN_RATE * gpu_most > cpu_most:
+        return None
+    return (
+        f"GPU did not help, as at maxReplicas it finishes {words.rate(gpu_most)}, "
+        f"against {words.rate(cpu_most)} on CPU"
+    )
 
 
 def cpu_is_enough(
     situation: Situation, cpu: TargetSpec, gpu: TargetSpec, traffic: Traffic, *, margin: bool = True
 ) -> Why | None:
     """CPU would keep the limits and cost less, or has never been measured and might."""
+    futile = gpu_carries_no_more(situation)
+    if futile and cpu.extra_cost(cpu.max_replicas) < gpu.extra_cost(gpu.max_replicas):
+        return Why(Reason.GPU_DID_NOT_HELP, futile)
     gpu_capacity = situation.capacity(gpu)
     rate = situation.expected_rate(cpu, errors=0)
     gpu_replicas = min(gpu.max_replicas, gpu_capacity.replicas_for(rate)) if gpu_capacity else 1

@@ -36,8 +36,8 @@ def consider_idling(situation: Situation) -> None:
 
 def consider_waking(situation: Situation) -> None:
     traffic = situation.traffic
-    if traffic and (traffic.arrived or traffic.waiting or traffic.in_flight):
-        count = max(traffic.arrived, traffic.waiting, 1)
+    if traffic and (traffic.arrived or traffic.waiting or traffic.in_flight or traffic.patient.waiting):
+        count = max(traffic.arrived, traffic.waiting, traffic.patient.waiting, 1)
         reason, cause = Reason.TRAFFIC_ARRIVED, f"{count} request{'s' * (count > 1)} arrived"
     elif situation.spec.least_replicas:
         reason, cause = Reason.SCHEDULE_OPENED, "a schedule needs it to be ready"

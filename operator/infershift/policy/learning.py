@@ -1,5 +1,6 @@
 """Keeps what is known about each target up to date."""
 
+from infershift.policy.diagnosis import gateway_is_saturated
 from infershift.policy.situation import Situation
 from infershift.policy.spec import TargetSpec
 from infershift.policy.speed import fit_speed
@@ -27,7 +28,8 @@ def learn(situation: Situation) -> None:
 
 def _learn_speed(situation: Situation, target: TargetSpec) -> None:
     samples = situation.traffic.samples.get(target.name) if situation.traffic else None
-    if not samples:
+    # A saturated gateway makes every replica look slow.
+    if not samples or (situation.traffic and gateway_is_saturated(situation.traffic)):
         return
     known = situation.learned(target).speed
     if known and len(samples) < min(known.samples, _SAMPLES_TO_REPLACE):

@@ -154,7 +154,7 @@ def _shift(situation: Situation, move: Move, source: TargetSpec, destination: Ta
             and not (situation.is_measured(destination) or situation.memory.proven.answered)
             and traffic.idle_seconds < shifted - 2 * traffic.lag - _OLD_REQUEST_SECONDS
         )
-        if shifted < proof or queueing or untried:
+        if shifted < proof or untried or (queueing and move.reason is not Reason.GPU_DID_NOT_HELP):
             return
     message = (
         f"all new requests now go to {words.replicas(ready, destination.tier)}, "

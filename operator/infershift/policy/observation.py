@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from infershift.routing.snapshot import Counts, Sample
+from infershift.routing.snapshot import Counts, PatientFigures, Sample
 
 
 @dataclass(frozen=True, slots=True)
@@ -11,6 +11,16 @@ class Percentiles:
     latency: float | None = None
     first_token: float | None = None
     per_token: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Phases:
+    """Mean seconds on a replica, for the slowest tenth of recent answers."""
+
+    service: float
+    # The part of that which went to retrieval or tools.
+    upstream: float = 0.0
+    first_token: float = 0.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +54,11 @@ class Traffic:
     counted: bool = True
     # Which limit falls between a histogram's edges, and what would mend that.
     doubt: str = ""
+    slowest: Phases | None = None
+    # The patient lane, with its recent counts. Of the figures above, only `in_flight` and `samples` hold it.
+    patient: PatientFigures = field(default_factory=PatientFigures)
+    # The share of its time that the busiest gateway has work.
+    gateway_load: float = 0.0
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@
 from infershift.policy import words
 from infershift.policy.backoff import back_off, note_leaving_cpu
 from infershift.policy.decision import Reason, Why
+from infershift.policy.diagnosis import cheaper_remedies, gateway_is_saturated, hardware_is_not_the_cause
 from infershift.policy.evidence import (
     cpu_is_enough,
     falls_short,
@@ -54,6 +55,8 @@ def consider_moving(situation: Situation) -> None:
         verdict = judge(situation.spec, traffic)
         if verdict.reason is Reason.SERVER_ERRORS:
             situation.block(verdict.reason, f"{verdict.clause}; other hardware would not mend those")
+        if saturated := gateway_is_saturated(traffic):
+            situation.block(saturated.reason, saturated.message)
         if not home.is_gpu:
             shortfall = misses_deadline(situation, home, traffic) or falls_short(
                 situation, home, traffic, verdict
@@ -74,6 +77,10 @@ def may_return(situation: Situation, traffic: Traffic, verdict: Verdict) -> bool
 
 def _consider_gpu(situation: Situation, cpu: TargetSpec, traffic: Traffic, shortfall: Why | None) -> None:
     gpu, wait = situation.gpu, situation.spec.promote_after
+    if shortfall and (cause := hardware_is_not_the_cause(situation.spec, traffic)):
+        if cause.reason is Reason.UPSTREAM_IS_SLOW:
+            situation.block(cause.reason, f"{shortfall.message}; {cause.message}")
+        return
     if gpu is None:
         if shortfall:
             situation.block(Reason.NO_FASTER_TIER, f"{shortfall.message}; the spec allows no GPU")
@@ -123,7 +130,8 @@ def _begin_unless_backing_off(situation: Situation, destination: TargetSpec, why
             f"so the next waits {words.duration(max(1, round(remaining)))} more",
         )
     else:
-        _begin(situation, destination, Why(why.reason, f"{why.message}; that has held for {wait}"))
+        remedies = cheaper_remedies(situation.spec) if destination.is_gpu else ""
+        _begin(situation, destination, Why(why.reason, f"{why.message}; that has held for {wait}{remedies}"))
 
 
 def _begin(situation: Situation, destination: TargetSpec, why: Why) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from infershift.policy import words
 from infershift.policy.decision import Reason
+from infershift.policy.diagnosis import gateway_is_saturated
 from infershift.policy.observation import Traffic
 from infershift.policy.situation import Situation
 from infershift.policy.spec import TargetSpec
@@ -78,6 +79,8 @@ def grow(situation: Situation, target: TargetSpec, load: Load) -> None:
     scale.catching_up = replicas.ready < scale.replicas or (scale.catching_up and not tolerable)
 
     need = _shortage(situation, target, load, tolerable) or _shedding(situation, target, traffic)
+    if target.is_gpu and gateway_is_saturated(traffic):
+        need = None
     if need and need.replicas > target.max_replicas:
         beyond = f"that needs {need.replicas} on {target.tier}, and maxReplicas is {target.max_replicas}"
         scale.capped = f"{need.evidence}; {beyond}", situation.now + _CAPPED_SECONDS
@@ -111,7 +114,7 @@ def _shortage(situation: Situation, target: TargetSpec, load: Load, tolerable: b
         and capacity.speed.is_pessimistic_guess
         and not load.cautious
         and tolerable
-        and not traffic.recent.missed
+        and not (traffic.recent.missed or traffic.patient.waiting)
     ):
         for_rate = 0
     if max(load.demand / (target.concurrency + allowance), for_rate) <= scale.replicas:
@@ -121,8 +124,10 @@ def _shortage(situation: Situation, target: TargetSpec, load: Load, tolerable: b
     demand = max(load.demand, traffic.waiting + sum(traffic.in_flight.values()) - load.demand_elsewhere)
     for_queue = math.ceil(demand / (target.concurrency + allowance))
     if capacity and for_rate > for_queue:
+        patient = traffic.patient
+        backlog = f"{patient.waiting} patient ones need {words.rate(patient.rate_needed)}, "
         evidence = (
-            f"{words.rate(traffic.rate)} arrive, {traffic.waiting} wait, "
+            f"{words.rate(traffic.rate)} arrive, {traffic.waiting} wait, {backlog if patient.waiting else ''}"
             f"and one replica finishes at most {words.rate(capacity.per_replica)}"
         )
         return _Need(for_rate, Reason.ARRIVAL_RATE, evidence)

@@ -123,7 +123,8 @@ class Situation:
         if self.traffic is None:
             return 0.0
         growth = min(self.traffic.trend * self.start_seconds(target), self.traffic.rate / 2)
-        return max(0.0, self.traffic.rate + growth + errors * self.traffic.rate_error)
+        urgent = max(0.0, self.traffic.rate + growth + errors * self.traffic.rate_error)
+        return urgent + self.traffic.patient.rate_needed
 
     def lasted(self, condition: str) -> float:
         """Notes that a condition holds now, and returns for how many seconds it has."""

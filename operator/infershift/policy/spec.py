@@ -88,6 +88,9 @@ class PolicySpec:
     pinned_by: str = ""
     least_replicas: int = 0
     deadline: float = math.inf
+    # Remedies that cost less than a GPU.
+    bounds_requests: bool = False
+    cpu_is_quantized: bool = False
 
     @property
     def has_gateway(self) -> bool:

@@ -6,6 +6,7 @@ from infershift.policy import words
 from infershift.policy.decision import Reason
 from infershift.policy.observation import Traffic
 from infershift.policy.spec import LATE_SHARE, PolicySpec
+from infershift.routing.snapshot import Counts
 
 _LEAST_REQUESTS = 10
 
@@ -20,8 +21,16 @@ class Verdict:
 
 def goodput(traffic: Traffic) -> float | None:
     """At most this, if some answers may have been late."""
-    offered = traffic.recent.total + traffic.overdue
-    return traffic.recent.met / offered if offered else None
+    return _share_met(traffic.recent, traffic.overdue)
+
+
+def patient_goodput(traffic: Traffic) -> float | None:
+    return _share_met(traffic.patient.counts, traffic.patient.overdue)
+
+
+def _share_met(counts: Counts, overdue: int) -> float | None:
+    offered = counts.total + overdue
+    return counts.met / offered if offered else None
 
 
 def judge(spec: PolicySpec, traffic: Traffic) -> Verdict:
@@ -49,6 +58,12 @@ def judge(spec: PolicySpec, traffic: Traffic) -> Verdict:
             count = f"{over} of {recent.answered} answers"
             clause = f"{name} is {value}over its {words.duration(limit)} limit ({count})"
             return Verdict(False, Reason.LATENCY_OVER_LIMIT, clause)
+    # Under overload the gateway answers new requests first, so the late ones are those that still wait.
+    if under_target and min(traffic.overdue, traffic.waiting) > recent.missed:
+        late = (
+            f"latency is over its {words.duration(spec.patience)} limit for {traffic.overdue} open requests"
+        )
+        return Verdict(False, Reason.LATENCY_OVER_LIMIT, f"{late}, so {summary}")
     if under_target:
         return Verdict(False, Reason.GOODPUT_UNDER_TARGET, summary)
     if spec.unjudged:

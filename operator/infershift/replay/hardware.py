@@ -15,6 +15,8 @@ class Hardware:
     start_seconds: float
     # Replicas beyond this many are never scheduled.
     available: int = 1000
+    # The share of a request's time that the server reports as retrieval or tools.
+    upstream_share: float = 0.0
 
 
 @dataclass(eq=False)
@@ -39,6 +41,7 @@ class SimulatedPod:
         self._advance(now)
         ticket = min(self._work_left, key=self._work_left.__getitem__)
         del self._work_left[ticket]
+        ticket.upstream = self.hardware.upstream_share * (now - ticket.started)
         self._plan(now)
         return ticket
 

@@ -69,6 +69,10 @@ class Simulation:
             total = total.plus(counts)
         return total
 
+    @property
+    def patient_counts(self) -> Counts:
+        return self._ledger.patient_counts
+
     def restart_operator(self) -> None:
         self.memory, self._window = Memory(self.memory.stored), Window()
 
@@ -76,6 +80,11 @@ class Simulation:
         """Its pods stop once they are idle, and no other can be scheduled."""
         self.hardware[target] = replace(self.hardware[target], available=0)
         self._scale(target, 0)
+
+    def add_patient_requests(self, count: int) -> None:
+        for _ in range(count):
+            self._ledger.arrive(self.now, patient=True)
+            self._dispatcher.enqueue(Ticket(1.0, self.now, patient=True))
 
     def run(self, seconds: int) -> History:
         for _ in range(seconds):

@@ -2,20 +2,19 @@
 
 import math
 from collections import Counter, defaultdict, deque
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from infershift.policy.observation import Percentiles, Traffic
+from infershift.policy.observation import Percentiles, Phases, Traffic
 from infershift.policy.speed import REFIT_SHARE
 from infershift.routing.snapshot import Counts, Sample, Snapshot
 from infershift.signals.arrivals import ArrivalRate
+from infershift.signals.lanes import patient_lane, slowest_phases
+from infershift.signals.recent import WINDOW_SECONDS, Recent
 
-# The limits are judged on the last 30 s, reaching further back for 20 requests, up to an hour.
-_WINDOW_SECONDS = 30.0
-_WINDOW_REQUESTS = 20
-_OLDEST_SECONDS = 3600.0
 _SAMPLES_FOR_PERCENTILES = 512
 _SAMPLES_FOR_SPEED = 256
+_ENOUGH_URGENT_SAMPLES = 8
 # A gateway that has not been heard from for this long is gone.
 _FORGET_SECONDS = 600.0
 _NOTHING = Counts()
@@ -42,8 +41,8 @@ class Window:
         self._updated = 0.0
         self._demand = 0
         self._arrivals = ArrivalRate(smoothed=scraped)
-        self._finished: deque[tuple[float, Counts]] = deque()
-        self._recent = Counts()
+        self._recent, self._recent_patient = Recent(), Recent()
+        self._slowest: Phases | None = None
         self._answers: deque[tuple[float, Sample]] = deque(maxlen=_SAMPLES_FOR_PERCENTILES)
         self._p95 = Percentiles()
         self._samples: defaultdict[str, deque[Sample]] = defaultdict(lambda: deque(maxlen=_SAMPLES_FOR_SPEED))
@@ -64,6 +63,8 @@ class Window:
         if self._began is None:
             self._began = self._updated = now
 
+        self._recent_patient.slide(self._patient_news(by_gateway), now)
+        patient = patient_lane([snapshot.patient for snapshot in snapshots], self._recent_patient.counts)
         arrived, samples = 0, []
         finished: dict[str, Counts] = {}
         for gateway, snapshot in by_gateway.items():
@@ -91,7 +92,9 @@ class Window:
         for snapshot in snapshots:
             in_flight.update(snapshot.in_flight)
         waiting = sum(snapshot.waiting for snapshot in snapshots)
-        previous_demand, self._demand = self._demand, waiting + in_flight.total()
+        # A patient request is demand like any other only once it is late.
+        demand = max(0, waiting + in_flight.total() - patient.running + patient.overdue)
+        previous_demand, self._demand = self._demand, demand
         return Traffic(
             complete=complete,
             rate=self._arrivals.rate,
@@ -102,14 +105,27 @@ class Window:
             demand=min(previous_demand, self._demand),
             overdue=sum(snapshot.overdue for snapshot in snapshots),
             idle_seconds=min(snapshot.idle_seconds for snapshot in snapshots),
-            recent=self._recent,
+            recent=self._recent.counts,
             p95=self._p95,
             arrived=arrived,
             finished=finished,
             samples=self._to_learn_from(samples, measurable),
             lag=max(known.interval for known in heard) if self._scraped else 0.0,
             settled=settled,
+            slowest=self._slowest,
+            patient=patient,
+            gateway_load=max(snapshot.load for snapshot in snapshots),
         )
+
+    def _patient_news(self, by_gateway: Mapping[str, Snapshot]) -> Iterator[Counts]:
+        for gateway, snapshot in by_gateway.items():
+            known, counts = self._gateways.get(gateway), snapshot.patient.counts
+            if (
+                known
+                and known.snapshot.instance == snapshot.instance
+                and known.snapshot.patient.counts != counts
+            ):
+                yield counts.plus(known.snapshot.patient.counts, -1)
 
     def _news(
         self, gateway: str, snapshot: Snapshot, now: float, watched: float
@@ -118,7 +134,7 @@ class Window:
         latest = self._gateways[gateway] = _Gateway(snapshot, now)
         if known is None or known.snapshot.instance != snapshot.instance:
             # An older gateway's totals cover a time that this window did not see.
-            young = snapshot.uptime <= min(watched, _WINDOW_SECONDS)
+            young = snapshot.uptime <= min(watched, WINDOW_SECONDS)
             return (snapshot.arrivals, snapshot.counts, snapshot.samples) if young else (0, {}, [])
         before = known.snapshot
         arrivals, interval = max(0, snapshot.arrivals - before.arrivals), snapshot.uptime - before.uptime
@@ -135,22 +151,11 @@ class Window:
         return arrivals, counts, snapshot.samples[-unseen:] if unseen > 0 else []
 
     def _slide(self, finished: Collection[Counts], samples: list[Sample], now: float) -> None:
-        before = self._recent
-        for counts in finished:
-            self._finished.append((now, counts))
-            self._recent = self._recent.plus(counts)
-        self._answers.extend((now, sample) for sample in samples)
-        while self._finished:
-            at, oldest = self._finished[0]
-            enough = self._recent.total - oldest.total >= _WINDOW_REQUESTS
-            if now - at <= (_WINDOW_SECONDS if enough else _OLDEST_SECONDS):
-                break
-            self._finished.popleft()
-            self._recent = self._recent.plus(oldest, -1)
-        if self._recent is not before:
-            start = self._finished[0][0] if self._finished else math.inf
-            while self._answers and self._answers[0][0] < start:
+        self._answers.extend((now, sample) for sample in samples if not sample.patient)
+        if self._recent.slide(finished, now):
+            while self._answers and self._answers[0][0] < self._recent.start:
                 self._answers.popleft()
+            self._slowest = slowest_phases(sample for _, sample in self._answers)
             self._p95 = Percentiles(
                 _p95([sample.latency for _, sample in self._answers]),
                 _p95([sample.first_token for _, sample in self._answers if sample.first_token is not None]),
@@ -173,7 +178,13 @@ class Window:
         ]
         for target in due:
             self._unlearned[target] = 0
-        return {target: tuple(self._samples[target]) for target in due}
+        return {target: _telling(self._samples[target]) for target in due}
+
+
+def _telling(samples: Collection[Sample]) -> tuple[Sample, ...]:
+    """Patient requests are often far larger, so they teach a tier's speed only where there are no others."""
+    urgent = tuple(sample for sample in samples if not sample.patient)
+    return urgent if len(urgent) >= _ENOUGH_URGENT_SAMPLES else tuple(samples)
 
 
 def _p95(values: list[float]) -> float | None:
