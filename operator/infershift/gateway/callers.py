@@ -4,11 +4,13 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 
-from aiohttp import web
+from aiohttp import StreamReader, web
+from aiohttp.http import RawRequestMessage
 from aiohttp.http_exceptions import HttpProcessingError, LineTooLong
 
 from infershift.gateway.refusals import RefusalError
 from infershift.gateway.upstream import MAX_HEADER_BYTES
+from infershift.gateway.writer import ExactWriter
 
 # For a request's headers to arrive, and for a caller to take any more of its answer.
 STALL_SECONDS = 60.0
@@ -90,7 +92,19 @@ class CallerConnection(web.RequestHandler):
 
 class CallerServer(web.Server):
     def __init__(self, handler: Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]) -> None:
-        super().__init__(handler, handler_cancellation=True)
+        super().__init__(handler, request_factory=self._request, handler_cancellation=True)
+
+    def _request(
+        self,
+        message: RawRequestMessage,
+        body: StreamReader,
+        connection: web.RequestHandler,
+        _: object,
+        task: asyncio.Task[None],
+    ) -> web.BaseRequest:
+        return web.BaseRequest(
+            message, body, connection, ExactWriter(connection, self._loop), task, self._loop
+        )
 
     def __call__(self) -> CallerConnection:
         return CallerConnection(

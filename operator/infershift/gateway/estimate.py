@@ -1,16 +1,17 @@
 """Estimates a text's tokens without a tokenizer, from the kinds of character in it.
 
-A flat four characters a token would be five times too low for digits or Chinese.
+A flat four characters a token would be up to five times too low for digits or Chinese.
 """
 
 import string
 
 # Eighths of a token for each byte of UTF-8. Later rows override earlier ones.
 _EIGHTHS = (
-    (range(256), 6),  # Punctuation and line ends.
+    (range(256), 8),  # Digits, punctuation and line ends.
     (b" ", 0),  # It is part of the next word's token.
     (string.ascii_lowercase.encode(), 2),
-    (string.digits.encode(), 8),
+    (string.ascii_uppercase.encode(), 6),
+    (b"\t\r", 2),
     (range(0x80, 0xC0), 3),  # A character's later bytes. Its first byte adds the rest.
     (range(0xC0, 0xC9), 8),  # An accent also splits the word around it.
     (range(0xC9, 0xE0), 3),  # Greek, Cyrillic, Hebrew, Arabic.

@@ -11,11 +11,12 @@ from functools import partial
 
 from aiohttp import StreamReader
 from aiohttp.client_proto import ResponseHandler
-from aiohttp.http import RawResponseMessage, StreamWriter
+from aiohttp.http import RawResponseMessage
 from multidict import CIMultiDict
 from yarl import URL
 
 from infershift.drain.sidecar import detect_dead_peer
+from infershift.gateway.writer import ExactWriter
 
 MAX_HEADER_BYTES = 2**16
 
@@ -45,7 +46,7 @@ class Connection(ResponseHandler):
         if method == "HEAD":
             self.expect_answers(to_head=True)
             self.force_close()
-        writer = StreamWriter(self, self._loop)
+        writer = ExactWriter(self, self._loop)
         await writer.write_headers(f"{method} {path} HTTP/1.1", headers)
         if len(body) > _ONE_WRITE_BYTES:
             writer.send_headers()
