@@ -95,10 +95,15 @@ def test_a_missing_output_limit_is_added_and_no_other_byte_changes():
 
 
 def test_shorten_lowers_the_output_and_never_drops_input():
-    request = chat("é \ud83d", seed=10**30, max_completion_tokens=500)
+    request = chat("é \ud83d", seed=10**30, metadata={"max_completion_tokens": 9}, max_completion_tokens=500)
     result = admitted(request, over_budget="Shorten")
     assert (json.loads(result.body), result.output_cap) == (request | {"max_completion_tokens": 32}, 32)
     assert refusal_of(chat(LONG), over_budget="Shorten")["code"] == "context_length_exceeded"
+
+
+def test_a_limit_that_cannot_be_lowered_is_refused():
+    body = b'{"max\\u005ftokens": 999, "a": {"max_tokens": 999}}'
+    assert refusal_of(body, over_budget="Shorten")["code"] == "max_tokens_exceeded"
 
 
 def test_compression_does_not_hide_a_request():

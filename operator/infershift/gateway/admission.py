@@ -70,10 +70,14 @@ def _limit_output(
         _over_budget(table, admitted, RefusalError(400, "max_tokens_exceeded", message, over[0]))
         return
     admitted.output_cap = cap
-    if over or endpoint.outputs[0] in document:
-        admitted.body = documents.with_changes(text, dict.fromkeys(over or endpoint.outputs[:1], cap))
-    else:
+    if not over and endpoint.outputs[0] not in document:
         admitted.body = documents.with_field(text, endpoint.outputs[0], cap)
+        return
+    # The body is about to be parsed again, and may be large.
+    document.clear()
+    for name in over or endpoint.outputs[:1]:
+        text = documents.with_value(text, name, cap)
+    admitted.body = text
 
 
 def _whole_number(document: Document, name: str) -> int | None:

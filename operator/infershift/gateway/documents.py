@@ -1,7 +1,9 @@
 """Reads a request body as JSON, within bounds on the memory that this takes."""
 
-import json
+import codecs
+import re
 import zlib
+from itertools import islice
 from typing import Any
 
 import orjson
@@ -14,6 +16,8 @@ MAX_DEPTH = 500
 # Parsed, a value can take thirty times the bytes that it was written in.
 _MAX_VALUES = 2_000_000
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
+_HALF_EMOJI = re.compile(rb"\\u[dD][89a-fA-F]")
+_MAX_NAMESAKES = 4
 
 
 def decompressed(body: bytes, encoding: str, max_size: int) -> bytes:
@@ -36,7 +40,7 @@ def parse(text: bytes) -> Document:
     try:
         document = orjson.loads(text)
     except orjson.JSONDecodeError:
-        document = _parse_exactly(text)
+        document = _parse_leniently(text)
     if not isinstance(document, dict):
         raise RefusalError(400, "invalid_json", "The request body must be a JSON object.")
     return document
@@ -47,26 +51,28 @@ def with_field(text: bytes, name: str, value: int) -> bytes:
     return b'%s,"%s":%d}' % (memoryview(text)[: text.rindex(b"}")], name.encode(), value)
 
 
-def with_changes(text: bytes, changes: Document) -> bytes:
-    document = _parse_exactly(text) | changes
-    try:
-        written = json.dumps(document, ensure_ascii=False, separators=(",", ":"))
-    except RecursionError:
-        raise too_deep() from None
-    # Half a surrogate pair goes back to being the escape that it was.
-    return written.encode(errors="backslashreplace")
+def with_value(text: bytes, name: str, value: int) -> bytes:
+    """Replaces a top-level field's number or null. Every other byte stays as it was sent."""
+    # A nested field may have the same name, so each is tried until the change shows at the top.
+    for found in islice(re.finditer(rb'"%s"\s*:\s*([-+.\w]+)' % name.encode(), text), _MAX_NAMESAKES):
+        whole = memoryview(text)
+        changed = b"%s%d%s" % (whole[: found.start(1)], value, whole[found.end(1) :])
+        if parse(changed).get(name) == value:
+            return changed
+    message = f"{name} must be at most {value} (admission.maxOutputTokens), and cannot be lowered as written."
+    raise RefusalError(400, "max_tokens_exceeded", message, name)
 
 
 def too_deep() -> RefusalError:
     return RefusalError(400, "json_too_deep", f"The request body is nested over {MAX_DEPTH} levels deep.")
 
 
-def _parse_exactly(text: bytes) -> Any:
-    """Slower than orjson, which rounds huge integers and refuses the cut-off emoji that servers accept."""
+def _parse_leniently(text: bytes) -> Any:
+    """Servers accept a byte order mark, and an emoji that was cut in half. The stand-in is only counted."""
     try:
-        return json.loads(text.decode("utf-8-sig"))
-    except RecursionError:
-        raise too_deep() from None
-    except ValueError as error:
-        where = f" at character {error.pos}" if isinstance(error, json.JSONDecodeError) else ""
-        raise RefusalError(400, "invalid_json", f"The request body is not valid JSON{where}.") from None
+        return orjson.loads(_HALF_EMOJI.sub(rb"\\u4e", text.removeprefix(codecs.BOM_UTF8)))
+    except orjson.JSONDecodeError as error:
+        if "depth" in error.msg or "recursion" in error.msg:
+            raise too_deep() from None
+        message = f"The request body is not valid JSON at character {error.pos}."
+        raise RefusalError(400, "invalid_json", message) from None

@@ -8,6 +8,8 @@ from infershift.gateway.estimate import estimate_tokens
 
 # The marks that a chat template puts around a message, beside its role.
 _TOKENS_PER_MESSAGE = 3
+# Short texts are estimated together, which is quicker. A long one is not worth copying.
+_JOINED_UP_TO = 2**14
 # What these cost depends on the model's encoder, and not on their length as text.
 _MEDIA = frozenset(
     {"image", "image_url", "input_image", "image_embeds", "audio", "audio_url", "input_audio"}
@@ -76,12 +78,15 @@ def count_tokens(endpoint: Endpoint, document: Document, items: int) -> int:
 def _tokens_in(value: Any, *, with_keys: bool) -> float:
     """`with_keys` is for a schema, which the model is shown as JSON."""
     texts: list[str] = []
-    others, level = 0, [value]
+    others, level = 0.0, [value]
     for _ in range(MAX_DEPTH):
         inner: list[Any] = []
         for item in level:
             if isinstance(item, str):
-                texts.append(item)
+                if len(item) < _JOINED_UP_TO:
+                    texts.append(item)
+                else:
+                    others += estimate_tokens(item)
             elif isinstance(item, list):
                 inner += item
             elif not isinstance(item, dict):
