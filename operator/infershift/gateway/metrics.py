@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from prometheus_client import CollectorRegistry, Histogram, ProcessCollector
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from infershift.gateway.histogram import Histogram, observe_each
 from infershift.routing.snapshot import Counts, Sample, Snapshot
 
 PREFIX = "infershift_gateway"
-EDGES = (0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.5, 1, 2, 3, 5, 10, 20, 30, 60, 120, 300, 900, 3600)
 _HISTOGRAMS = {
     "queue_wait": "Time that answered requests waited for a replica",
     "latency": "Time from a request's arrival to the end of its answer",
@@ -29,25 +29,24 @@ class Metrics(Collector):
         self._snapshot = snapshot
         self._crowds: defaultdict[str, float] = defaultdict(float)
         self._upstream: defaultdict[str, float] = defaultdict(float)
-        self._families = [
-            Histogram(f"{PREFIX}_{name}_seconds", text, ["target"], buckets=EDGES, registry=self.registry)
-            for name, text in _HISTOGRAMS.items()
-        ]
         self._by_target: dict[str, list[Histogram]] = {}
         self.registry.register(self)
         ProcessCollector(registry=self.registry)
 
     def observe(self, sample: Sample) -> None:
         if sample.target not in self._by_target:
-            self._by_target[sample.target] = [family.labels(sample.target) for family in self._families]
+            self._by_target[sample.target] = [Histogram() for _ in _HISTOGRAMS]
         self._crowds[sample.target] += sample.crowd
         self._upstream[sample.target] += sample.upstream
         values = (sample.wait, sample.latency, sample.first_token, sample.per_token)
-        for histogram, value in zip(self._by_target[sample.target], values, strict=True):
-            if value is not None:
-                histogram.observe(value)
+        observe_each(self._by_target[sample.target], values)
 
     def collect(self) -> Iterable[Metric]:
+        for index, (name, text) in enumerate(_HISTOGRAMS.items()):
+            family = HistogramMetricFamily(f"{PREFIX}_{name}_seconds", text, labels=["target"])
+            for target, histograms in self._by_target.items():
+                histograms[index].add_to(family, target)
+            yield family
         snapshot = self._snapshot()
         yield CounterMetricFamily(f"{PREFIX}_arrivals", "Requests from callers", snapshot.arrivals)
         yield GaugeMetricFamily(f"{PREFIX}_waiting", "Requests that wait for a replica", snapshot.waiting)

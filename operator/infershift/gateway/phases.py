@@ -1,16 +1,15 @@
 """Where each request's time went, as histograms by the route that its caller named."""
 
 import re
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable
-from itertools import accumulate
 
 from multidict import istr
 from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from infershift.gateway.metrics import EDGES, PREFIX
+from infershift.gateway.histogram import Histogram, observe_each
+from infershift.gateway.metrics import PREFIX
 
 SERVER_TIMING = istr("Server-Timing")
 PHASES = ("acknowledgement", "queue_wait", "retrieval", "tools", "generation", "total")
@@ -40,13 +39,8 @@ def upstream_timings(headers: Iterable[str]) -> dict[str, float]:
 
 
 class _Route:
-    """Plain lists, since the library's histogram takes a lock and a linear search for each value."""
-
-    __slots__ = ("buckets", "sums", "tokens_in", "tokens_out")
-
     def __init__(self) -> None:
-        self.buckets = [[0] * (len(EDGES) + 1) for _ in PHASES]
-        self.sums = [0.0] * len(PHASES)
+        self.phases = [Histogram() for _ in PHASES]
         self.tokens_in = self.tokens_out = 0
 
 
@@ -55,15 +49,12 @@ class PhaseMetrics(Collector):
         self.refusals: Counter[str] = Counter()
         self._routes = {_NO_ROUTE: _Route(), _OTHER_ROUTES: _Route()}
 
-    def observe(self, name: str, seconds: Iterable[float | None], tokens_in: int, tokens_out: int) -> None:
+    def observe(self, name: str, seconds: tuple[float | None, ...], tokens_in: int, tokens_out: int) -> None:
         """`seconds` follows the order of PHASES."""
         route = self._routes.get(name or _NO_ROUTE) or self._add(name)
         route.tokens_in += tokens_in
         route.tokens_out += tokens_out
-        for index, value in enumerate(seconds):
-            if value is not None:
-                route.buckets[index][bisect_left(EDGES, value)] += 1
-                route.sums[index] += value
+        observe_each(route.phases, seconds)
 
     def _add(self, name: str) -> _Route:
         if len(self._routes) >= MAX_ROUTES + 2:
@@ -79,13 +70,10 @@ class PhaseMetrics(Collector):
         tokens = CounterMetricFamily(
             f"{PREFIX}_tokens", "Tokens of answered requests", labels=["route", "direction"]
         )
-        edges = [*(str(float(edge)) for edge in EDGES), "+Inf"]
         for name, route in self._routes.items():
-            for phase, buckets, total in zip(PHASES, route.buckets, route.sums, strict=True):
-                if any(buckets):
-                    phases.add_metric(
-                        [name, phase], list(zip(edges, accumulate(buckets), strict=True)), total
-                    )
+            for phase, histogram in zip(PHASES, route.phases, strict=True):
+                if any(histogram.counts):
+                    histogram.add_to(phases, name, phase)
             tokens.add_metric([name, "in"], route.tokens_in)
             tokens.add_metric([name, "out"], route.tokens_out)
         refusals = CounterMetricFamily(f"{PREFIX}_refusals", "The gateway's own errors", labels=["code"])

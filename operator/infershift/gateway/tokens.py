@@ -6,8 +6,8 @@ _SERVER_SENT_EVENTS = "text/event-stream"
 STREAM_TYPES = frozenset({_SERVER_SENT_EVENTS, "application/x-ndjson", "application/jsonl"})
 
 _DONE = b"data: [DONE]"
-# The closing, usage and end events of an OpenAI stream carry no token.
-_NO_TOKEN = re.compile(rb'"delta": ?\{\}|"choices": ?\[\]|data: \[DONE\]')
+# The closing and usage events of an OpenAI stream carry no token.
+_NO_TOKEN = re.compile(rb'"delta": ?\{\}|"choices": ?\[\]')
 
 USAGE_MARK = b'_tokens"'
 _TOKENS_IN = re.compile(rb'"(?:prompt|input)_tokens": ?(\d{1,9})')
@@ -28,8 +28,10 @@ class TokenCounter:
         # The tail is too short to hold a marker, and completes one that a chunk boundary split.
         text = self._tail + chunk
         self._tail = text[len(text) - min(len(text), len(self._marker) - 1) :]
-        self.count += text.count(self._marker) - len(_NO_TOKEN.findall(chunk))
         self.done = chunk.rstrip().endswith(_DONE)
+        self.count += text.count(self._marker) - self.done
+        if b"{}" in chunk or b"[]" in chunk:
+            self.count -= len(_NO_TOKEN.findall(chunk))
 
 
 def reported_tokens(answer: bytes) -> tuple[int | None, int | None]:
