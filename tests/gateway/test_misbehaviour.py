@@ -124,6 +124,24 @@ async def test_stalled_headers_are_refused_and_an_idle_connection_is_kept(bench,
     staller.close()
 
 
+@pytest.mark.parametrize("turns", range(4))
+async def test_a_body_that_trails_its_headers_is_not_taken_for_a_stalled_request(bench, monkeypatch, turns):
+    await bench.add_server(gate := Gate())
+    reader, writer = await raw(bench, b"")
+    await until(lambda: bench.gateways[0].public.connections)
+    (connection,) = bench.gateways[0].public.connections
+    connection.data_received(b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 1\r\n\r\n")
+    for _ in range(turns):
+        await asyncio.sleep(0)
+    connection.data_received(b"x")
+    await until(lambda: gate.active)
+    monkeypatch.setattr(callers, "STALL_SECONDS", 0)
+    bench.gateways[0].public.close_stalled()
+    gate.opened.set()
+    assert b"200 OK" in await reader.readline()
+    writer.close()
+
+
 async def test_a_caller_who_stops_reading_loses_its_slot(bench, monkeypatch):
     async def endless(request):
         response = web.StreamResponse()
@@ -161,13 +179,13 @@ async def test_headers_count_towards_memory_and_patient_requests_get_half(bench)
     assert [(await first).status, (await urgent).status, bodies.held] == [200, 200, 0]
 
 
-@pytest.mark.parametrize("bound", ["count", "bytes"])
+@pytest.mark.parametrize("bound", ["count", "nearly all bytes", "all bytes"])
 async def test_in_a_full_queue_a_request_past_saving_gives_its_place_to_a_new_one(bench, bound):
     bench.configure(routes=(Route("cpu", 1, 1),), limits=Limits(latency=0.001))
     if bound == "count":
         bench.configure(max_queue_depth=1)
     else:
-        bench.gateways[0].proxy.bodies = Bodies(max_total=35_000)
+        bench.gateways[0].proxy.bodies = Bodies(max_total=20_000 if bound == "all bytes" else 35_000)
     overload = bench.gateways[0].queue.dispatcher.overload
     for _ in range(30):
         for _ in range(3):
@@ -175,6 +193,9 @@ async def test_in_a_full_queue_a_request_past_saving_gives_its_place_to_a_new_on
         overload.note_start()
     old = bench.call(data=b"o" * 15_000)
     await until(lambda: bench.snapshot().overdue)
+    if bound == "all bytes":
+        assert (await bench.call(data=b"r" * 15_000)).status == 503
+        await old
     new = bench.call(data=b"n" * 15_000)
     assert ((await old).status, (await old).headers["Retry-After"]) == (503, "1")
     await bench.add_server(gate := Gate())

@@ -18,10 +18,10 @@ _HTTP2_PREFACE = b"PRI * HTTP/2.0"
 
 
 class CallerConnection(web.RequestHandler):
-    __slots__ = ("_answer_stalled_at", "_head_began_at", "_is_new")
+    __slots__ = ("_answer_stalled_at", "_head_began_at", "_in_request", "_is_new")
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._is_new = True
+        self._is_new, self._in_request = True, False
         self._head_began_at: float | None = time.monotonic()
         self._answer_stalled_at: float | None = None
         super().connection_made(transport)
@@ -33,10 +33,17 @@ class CallerConnection(web.RequestHandler):
                 self._turn_away_http2(data)
                 return
         super().data_received(data)
-        if self._messages or self._request_in_progress:
+        if self._messages or self._in_request:
             self._head_began_at = None
         elif data and self._head_began_at is None:
             self._head_began_at = time.monotonic()
+
+    def begin_request(self) -> None:
+        self._in_request, self._head_began_at = True, None
+
+    def log_access(self, request: web.BaseRequest, response: web.StreamResponse, time: float | None) -> None:
+        """aiohttp calls this as each answer ends."""
+        self._in_request = False
 
     def pause_writing(self) -> None:
         self._answer_stalled_at = time.monotonic()
@@ -102,6 +109,8 @@ class CallerServer(web.Server):
         _: object,
         task: asyncio.Task[None],
     ) -> web.BaseRequest:
+        assert isinstance(connection, CallerConnection)
+        connection.begin_request()
         return web.BaseRequest(
             message, body, connection, ExactWriter(connection, self._loop), task, self._loop
         )

@@ -61,6 +61,7 @@ class Exchange:
         "response",
         "route",
         "status",
+        "taken_in",
         "ticket",
         "timings",
         "usage",
@@ -77,6 +78,8 @@ class Exchange:
         self.route = ""
         # When it had been read and admitted.
         self.acknowledged: float | None = None
+        # This gateway has its body. One that was forwarded was acknowledged before that.
+        self.taken_in = False
         self.input_estimate: int | None = None
         self.output_cap: int | None = None
         # It went to another gateway, which records it.

@@ -25,6 +25,6 @@ def _busy_seconds() -> float:
     """Running or waiting for a processor, since a crowded node gives a gateway far less than a core."""
     try:
         waited = int(_SCHEDULER_FIGURES.read_bytes().split()[1]) / 1e9
-    except OSError:
+    except (OSError, IndexError):
         waited = 0.0
     return time.thread_time() + waited

@@ -79,8 +79,8 @@ class Proxy:
             response = exchange.refuse(refusal)
             # A request that the gateway cannot carry is the caller's error, and misses no limit.
             if refusal.status == 503:
-                if exchange.acknowledged is None and not hops:
-                    self._ledger.arrive(time.monotonic(), patient=exchange.ticket.patient)
+                if not exchange.taken_in:
+                    self._found_no_room(exchange, is_new=not hops)
                 self._settle(exchange, Ending.DROPPED)
             if not exchange.request.content.is_eof():
                 response.force_close()
@@ -110,6 +110,15 @@ class Proxy:
         headers.setdefault(hdrs.HOST, "")
         if self.bodies.crowded:
             self._queue.make_room(ticket.size)
+        exchange.taken_in = True
+
+    def _found_no_room(self, exchange: Exchange, *, is_new: bool) -> None:
+        """It is load all the same, and the next such request must not find memory full of hopeless ones."""
+        if is_new:
+            self._ledger.arrive(time.monotonic(), patient=exchange.ticket.patient)
+        if not exchange.ticket.patient:
+            self._queue.dispatcher.overload.note_arrival()
+            self._queue.make_room(max(1, exchange.ticket.size, exchange.request.content_length or 0))
 
     def _admit(self, exchange: Exchange) -> None:
         request, headers = exchange.request, exchange.headers
@@ -153,19 +162,19 @@ class Proxy:
                 ended = False
                 return None
             worker = self._workers.by_replica[ticket.replica]
+            seconds = self._queue.dispatcher.table.request_timeout
             try:
-                response = await self._relay.carry(
-                    exchange, worker.origin, self._queue.dispatcher.table.request_timeout
-                )
+                return await self._relay.carry(exchange, worker.origin, seconds)
             except NotReachedError:
                 worker.set_aside()
                 ended = False
                 return None
-            if exchange.broke_off or exchange.ending is Ending.FAILED:
-                self._ejector.note_failure(worker)
-            elif exchange.ending is Ending.ANSWERED:
-                worker.failures = worker.rests = 0
-            return response
+            finally:
+                # Also when cancelled, since OpenAI clients hang up at the end marker.
+                if exchange.broke_off or exchange.ending is Ending.FAILED:
+                    self._ejector.note_failure(worker)
+                elif exchange.ending is Ending.ANSWERED:
+                    worker.failures = worker.rests = 0
         except RefusalError:
             ended = False
             raise
