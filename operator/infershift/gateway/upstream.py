@@ -24,7 +24,7 @@ MAX_HEADER_BYTES = 2**16
 _IDLE_SECONDS = 1.0
 _CONNECT_SECONDS = 2.0
 # A larger body is not worth copying to save a packet.
-_ONE_WRITE_BYTES = 2**14
+_ONE_WRITE_BYTES = 2**18
 
 
 class NotReachedError(Exception):

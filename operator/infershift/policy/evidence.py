@@ -110,7 +110,8 @@ def gpu_carries_no_more(situation: Situation) -> str | None:
     if situation.learned(cpu).failed_at_rate is None or situation.replicas(cpu).blocker or on_cpu.too_slow:
         return None
     cpu_most, gpu_most = on_cpu.per_replica * cpu.max_replicas, on_gpu.per_replica * gpu.max_replicas
-    overloaded = situation.expected_rate(gpu, errors=-1) > gpu_most
+    traffic = situation.traffic
+    overloaded = traffic is not None and traffic.rate - traffic.rate_error > gpu_most
     if on_gpu.speed.samples < _SAMPLES_TO_BLAME or not overloaded or _ALIKE_IN_RATE * gpu_most > cpu_most:
         return None
     return (

@@ -8,6 +8,7 @@ from infershift.policy.evidence import (
     cpu_is_enough,
     falls_short,
     first_choice,
+    gpu_carries_no_more,
     gpu_is_cheaper,
     gpu_is_no_faster,
     misses_deadline,
@@ -111,7 +112,9 @@ def _consider_other_pools(situation: Situation, home: TargetSpec, traffic: Traff
     spec = situation.spec
     shortfall = misses_deadline(situation, home, traffic) or falls_short(situation, home, traffic, verdict)
     if shortfall:
-        pool = None if gpu_is_no_faster(situation) else stronger_pool(situation, home)
+        # A pool that is merely too small says nothing against a stronger one.
+        futile = gpu_is_no_faster(situation) and not gpu_carries_no_more(situation)
+        pool = None if futile or hardware_is_not_the_cause(spec, traffic) else stronger_pool(situation, home)
         if pool and situation.lasted("the pool falls short") >= spec.promote_after:
             _begin_unless_backing_off(situation, pool, shortfall, words.duration(spec.promote_after))
         return
@@ -130,7 +133,7 @@ def _begin_unless_backing_off(situation: Situation, destination: TargetSpec, why
             f"so the next waits {words.duration(max(1, round(remaining)))} more",
         )
     else:
-        remedies = cheaper_remedies(situation.spec) if destination.is_gpu else ""
+        remedies = cheaper_remedies(situation.spec) if destination.is_gpu and not situation.home.is_gpu else ""
         _begin(situation, destination, Why(why.reason, f"{why.message}; that has held for {wait}{remedies}"))
 
 
