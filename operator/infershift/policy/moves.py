@@ -167,7 +167,9 @@ def _shift(situation: Situation, move: Move, source: TargetSpec, destination: Ta
 
 
 def _drain(situation: Situation, move: Move, source: TargetSpec) -> None:
-    released = situation.replicas(source).live <= source.floor and not situation.replicas(source).terminating
+    left = situation.replicas(source)
+    # Its pods are marked as terminating only a moment after the Deployment's count has dropped.
+    released = max(left.live, left.ready) <= source.floor and not left.terminating
     overdue = situation.now - move.since > situation.spec.request_timeout + SHIFT_DEADLINE
     if released or overdue or situation.memory.bridging:
         situation.stored.move = None

@@ -133,7 +133,9 @@ def _begin_unless_backing_off(situation: Situation, destination: TargetSpec, why
             f"so the next waits {words.duration(max(1, round(remaining)))} more",
         )
     else:
-        remedies = cheaper_remedies(situation.spec) if destination.is_gpu and not situation.home.is_gpu else ""
+        remedies = (
+            cheaper_remedies(situation.spec) if destination.is_gpu and not situation.home.is_gpu else ""
+        )
         _begin(situation, destination, Why(why.reason, f"{why.message}; that has held for {wait}{remedies}"))
 
 
