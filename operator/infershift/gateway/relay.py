@@ -26,6 +26,12 @@ logger = logging.getLogger(__name__)
 _KEEP_OPEN_AFTER_STREAM = ("uvicorn", "Python/")
 
 
+class _Begun(web.StreamResponse):
+    """An answer whose first bytes are here already, so that its headers can share their packet."""
+
+    _send_headers_immediately = False
+
+
 class Relay:
     def __init__(
         self,
@@ -79,9 +85,8 @@ class Relay:
         # It can no longer be sent elsewhere, and a stream may last long.
         exchange.body = b""
         self._on_answer(exchange.ticket)
-        response = exchange.response = web.StreamResponse(
-            status=head.code, reason=head.reason, headers=headers
-        )
+        kind = _Begun if content.total_bytes else web.StreamResponse
+        response = exchange.response = kind(status=head.code, reason=head.reason, headers=headers)
         if self._closing() or exchange.request.version < aiohttp.HttpVersion11:
             response.force_close()
         await _stream(exchange, content, response)
