@@ -63,4 +63,4 @@ class Watcher:
 
     @property
     def verdict(self):
-        return judge(replace(spec_of(), limits=self.limits), self.traffic)
+        return judge(replace(spec_of(routing="Direct"), limits=self.limits), self.traffic)

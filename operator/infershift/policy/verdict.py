@@ -59,7 +59,7 @@ def judge(spec: PolicySpec, traffic: Traffic) -> Verdict:
             clause = f"{name} is {value}over its {words.duration(limit)} limit ({count})"
             return Verdict(False, Reason.LATENCY_OVER_LIMIT, clause)
     # Under overload the gateway answers new requests first, so the late ones are those that still wait.
-    if under_target and min(traffic.overdue, traffic.waiting) > recent.missed:
+    if under_target and spec.has_gateway and min(traffic.overdue, traffic.waiting) > recent.missed:
         late = (
             f"latency is over its {words.duration(spec.patience)} limit for {traffic.overdue} open requests"
         )
