@@ -121,7 +121,9 @@ def test_the_api_server_and_the_operator_read_a_good_spec_alike(workload, good):
 @pytest.mark.parametrize(
     "path",
     sorted(
-        path for path in (CHECKOUT / "manifests/examples").rglob("*.yaml") if ".values" not in path.suffixes
+        path
+        for path in (CHECKOUT / "manifests/examples").rglob("*.yaml")
+        if ".values" not in path.suffixes and path.stem != "kustomization"
     ),
     ids=lambda path: path.name,
 )
