@@ -8,7 +8,7 @@ from aiohttp import web
 
 from e2e.harness.processes import free_ports
 from infershift.kube import in_cluster
-from infershift.kube.client import connect
+from infershift.kube.client import NoClusterError
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ async def test_it_trusts_the_clusters_authority_and_follows_a_new_token(port, tm
     runner = web.ServerRunner(web.Server(echo))
     await runner.setup()
     await web.TCPSite(runner, "127.0.0.1", port, ssl_context=context).start()
-    async with connect() as kube:
+    async with in_cluster.connect_gateway() as kube:
         query = {"labelSelector": "a/b=c,d in (e)"}
         assert await kube.get("/api", **query) == {"token": "Bearer first", "query": query}
         (tmp_path / "token").write_text("second\n")
@@ -40,6 +40,6 @@ async def test_it_trusts_the_clusters_authority_and_follows_a_new_token(port, tm
 
 
 async def test_a_pod_without_a_service_account_is_told_so(port):
-    with pytest.raises(in_cluster.NoClusterError, match="cannot read the service account"):
-        async with connect():
+    with pytest.raises(NoClusterError, match="cannot read the service account"):
+        async with in_cluster.connect_gateway():
             pass

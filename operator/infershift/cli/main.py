@@ -94,7 +94,7 @@ def _from_json(model: type[_Settings], text: str | None, option: str) -> _Settin
 def _run(process: Coroutine[Any, Any, None]) -> None:
     import uvloop
 
-    from infershift.kube.in_cluster import NoClusterError
+    from infershift.kube.client import NoClusterError
 
     try:
         uvloop.run(process)

@@ -15,8 +15,9 @@ from infershift.controller.context import Context
 from infershift.controller.fleet import Fleet
 from infershift.controller.health import health_runner
 from infershift.controller.metrics import Metrics
-from infershift.kube.client import API_FAILURES, Kube, connect
+from infershift.kube.client import API_FAILURES, Kube
 from infershift.kube.objects import WORKLOAD
+from infershift.kube.official import connect
 from infershift.kube.watches import Watches
 from infershift.manifests.install import Install
 from infershift.signals.gateways import pod_session

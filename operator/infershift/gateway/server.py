@@ -22,7 +22,7 @@ from infershift.gateway.pressure_metrics import PressureMetrics
 from infershift.gateway.proxy import Proxy
 from infershift.gateway.queue import Queue
 from infershift.gateway.workers import Workers
-from infershift.kube.client import connect
+from infershift.kube.in_cluster import connect_gateway
 from infershift.kube.mirror import Mirror
 from infershift.kube.objects import POD, WORKLOAD, Object, is_terminating, label
 from infershift.routing.ledger import Ledger
@@ -172,7 +172,7 @@ async def serving(pod_name: str, host: str | None) -> AsyncIterator[tuple[Gatewa
 async def run_gateway(namespace: str, workload: str, pod_name: str, host: str | None) -> None:
     stop = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
-    async with connect() as kube, serving(pod_name, host) as (gateway, tasks):
+    async with connect_gateway() as kube, serving(pod_name, host) as (gateway, tasks):
         gateway.existing = ExistingWatches(kube, namespace, gateway.workers.on_pod, tasks)
         gateway.mirrors = [
             Mirror(

@@ -1,1 +1,1 @@
-"""Raw-JSON access to the Kubernetes API, on the official client."""
+"""Raw-JSON access to the Kubernetes API."""

@@ -1,13 +1,11 @@
 """Requests to the API server. The client's typed models are never loaded: they cost over 100 MB."""
 
-import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
 import aiohttp
 import orjson
 
-from infershift.kube.in_cluster import Send, as_service_account
 from infershift.kube.objects import Object
 
 FIELD_MANAGER = "infershift"
@@ -15,6 +13,17 @@ _TIMEOUT = aiohttp.ClientTimeout(total=20)
 # The server ends each watch after this long, so one that lasts longer is on a dead connection.
 _WATCH_SECONDS = 60
 _WATCH_TIMEOUT = aiohttp.ClientTimeout(total=_WATCH_SECONDS + 15, sock_connect=5)
+
+
+# Takes the method, path, query, headers, body and timeout.
+Send = Callable[
+    [str, str, dict[str, str], dict[str, str], object, aiohttp.ClientTimeout],
+    Awaitable[aiohttp.ClientResponse],
+]
+
+
+class NoClusterError(Exception):
+    pass
 
 
 class ApiError(Exception):
@@ -97,16 +106,3 @@ class Kube:
                 message = (await response.json()).get("message") if is_status else None
                 raise ApiError(response.status, message or f"HTTP {response.status}")
             yield response
-
-
-@asynccontextmanager
-async def connect() -> AsyncIterator[Kube]:
-    """Uses the service account inside a pod, and the kubeconfig elsewhere."""
-    if "KUBERNETES_SERVICE_HOST" in os.environ:
-        access = as_service_account()
-    else:
-        from infershift.kube.kubeconfig import as_current_context
-
-        access = as_current_context()
-    async with access as send:
-        yield Kube(send)

@@ -1,8 +1,8 @@
-"""The API server as a pod reaches it. Importing the official client would add 20 MB to every gateway."""
+"""The API server as a gateway reaches it. Importing the official client would add 20 MB to each."""
 
 import os
 import ssl
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -10,24 +10,18 @@ import aiohttp
 import orjson
 from yarl import URL
 
+from infershift.kube.client import Kube, NoClusterError
+
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 # A watch sends each object as one line.
 _MAX_LINE_BYTES = 2**21
 
-# Takes the method, path, query, headers, body and timeout.
-Send = Callable[
-    [str, str, dict[str, str], dict[str, str], object, aiohttp.ClientTimeout],
-    Awaitable[aiohttp.ClientResponse],
-]
-
-
-class NoClusterError(Exception):
-    pass
-
 
 @asynccontextmanager
-async def as_service_account() -> AsyncIterator[Send]:
-    host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ.get("KUBERNETES_SERVICE_PORT", "443")
+async def connect_gateway() -> AsyncIterator[Kube]:
+    host, port = os.environ.get("KUBERNETES_SERVICE_HOST"), os.environ.get("KUBERNETES_SERVICE_PORT", "443")
+    if not host:
+        raise NoClusterError("a gateway runs only in a pod")
     server = URL.build(scheme="https", host=host, port=int(port))
     try:
         _token()
@@ -54,7 +48,7 @@ async def as_service_account() -> AsyncIterator[Send]:
     # No limit, since each watch holds a connection.
     connector = aiohttp.TCPConnector(ssl=trust, limit=0)
     async with aiohttp.ClientSession(connector=connector, read_bufsize=_MAX_LINE_BYTES) as session:
-        yield send
+        yield Kube(send)
 
 
 def _token() -> str:

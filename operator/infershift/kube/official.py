@@ -1,5 +1,6 @@
-"""The API server as a kubeconfig describes it, through the official client."""
+"""The API server as the operator reaches it, through the official client."""
 
+import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -8,15 +9,19 @@ import aiohttp
 from kubernetes.aio import config
 from kubernetes.aio.client import ApiClient, Configuration
 
-from infershift.kube.in_cluster import NoClusterError, Send
+from infershift.kube.client import Kube, NoClusterError
 
 
 @asynccontextmanager
-async def as_current_context() -> AsyncIterator[Send]:
+async def connect() -> AsyncIterator[Kube]:
+    """Uses the service account inside a pod, and the kubeconfig elsewhere."""
     # Each watch holds a connection, and a bounded pool would leave none for requests.
     configuration = Configuration(connection_pool_maxsize=0)
     try:
-        await config.load_kube_config(client_configuration=configuration)
+        if "KUBERNETES_SERVICE_HOST" in os.environ:
+            config.load_incluster_config(client_configuration=configuration)
+        else:
+            await config.load_kube_config(client_configuration=configuration)
     except config.ConfigException as error:
         raise NoClusterError(f"set KUBECONFIG ({error})") from None
 
@@ -41,4 +46,4 @@ async def as_current_context() -> AsyncIterator[Send]:
 
     client: Any = ApiClient(configuration)
     async with client:
-        yield send
+        yield Kube(send)
