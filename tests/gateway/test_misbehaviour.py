@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import socket
+import struct
 import time
 
 import aiohttp
@@ -38,6 +40,60 @@ async def test_a_replica_that_keeps_failing_rests_and_is_tried_again(bench, monk
     assert (await bench.call()).status == 500
     assert resting.rests == 2
     await until(lambda: resting.replica.available)
+
+
+async def test_bad_prompts_do_not_send_traffic_to_a_tier_that_stands_by(bench):
+    await bench.add_server(failing)
+    await bench.add_server(answer, "gpu")
+    assert {(await bench.call()).headers["X-Infershift-Target"] for _ in range(10)} == {"cpu"}
+
+
+async def test_a_rest_ends_when_the_other_replica_goes(bench, monkeypatch):
+    monkeypatch.setattr(ejection, "FIRST_REST_SECONDS", 3600)
+    await bench.add_server(failing)
+    other = await bench.add_server(answer)
+    assert [(await bench.call()).status for _ in range(12)][-2:] == [200, 200]
+    bench.terminate(other)
+    assert (await bench.call()).status == 500
+
+
+async def test_a_connection_is_not_reused_after_a_server_error(bench):
+    ports = set()
+
+    async def serve(request):
+        ports.add(request.transport.get_extra_info("peername")[1])
+        return web.Response(status=500)
+
+    await bench.add_server(serve)
+    assert [(await bench.call()).status for _ in range(3)] == [500] * len(ports)
+
+
+@pytest.mark.parametrize(
+    ("head", "tail"),
+    [
+        (b"HTTP/1.0 200 OK\r\nContent-Type: text/event-stream\r\n\r\ndata: a\n\n", None),
+        (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n", b"HTTP/1.1 500 Oops\r\n\r\n"),
+    ],
+    ids=["reset", "bad chunk"],
+)
+async def test_an_answer_that_breaks_off_cannot_pass_for_complete(bench, head, tail):
+    async def serve(request):
+        transport = request.transport
+        transport.write(head)
+        await asyncio.sleep(0.1)
+        if tail:
+            transport.write(tail)
+        else:
+            transport.get_extra_info("socket").setsockopt(
+                socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0)
+            )
+        transport.close()
+        await asyncio.sleep(60)
+
+    await bench.add_server(serve)
+    with pytest.raises(aiohttp.ClientPayloadError):
+        await bench.call()
+    assert bench.snapshot().counts["cpu"].errors == 1
 
 
 async def test_replicas_stay_in_rotation_when_all_fail(bench):
@@ -190,7 +246,7 @@ async def test_in_a_full_queue_a_request_past_saving_gives_its_place_to_a_new_on
     for _ in range(30):
         for _ in range(3):
             overload.note_arrival()
-        overload.note_start()
+        overload.note_start(others_wait=True)
     old = bench.call(data=b"o" * 15_000)
     await until(lambda: bench.snapshot().overdue)
     if bound == "all bytes":

@@ -4,7 +4,7 @@ import pytest
 
 from infershift.controller.precision import looks_quantized
 from infershift.policy.decision import Reason
-from infershift.policy.diagnosis import diagnose
+from infershift.policy.diagnosis import diagnose, upstream_is_slow
 from infershift.policy.observation import Phases, Replicas, Traffic
 from infershift.policy.speed import Speed
 from infershift.routing.snapshot import Counts
@@ -115,3 +115,23 @@ def test_a_tier_is_spare_only_at_the_minimum_that_keeps_it():
 
     warm = spec_of(CPU, replace(GPU, min_replicas=1))
     assert [gpu_route(*case).spare for case in ((warm, 1), (warm, 2), (spec_of(), 1))] == [True, False, False]
+
+
+def test_steady_patient_traffic_keeps_the_gpu_that_it_needs():
+    simulation = simulate(spec_of(), [(60, 0), (600, 6)])
+    simulation.run(660)
+    for _ in range(1200):
+        simulation.add_patient_requests(5)
+        simulation.run(1)
+    assert moves(simulation) == ["GPU"] and simulation.patient_counts.missed == 0
+
+
+def test_a_first_token_limit_does_not_blame_retrieval_for_whole_answers():
+    spec = replace(spec_of(), limits=Limits(latency=30, first_token=2))
+    assert diagnose(spec, Traffic(recent=LATE, slowest=Phases(40, 2.5))) == "Compute"
+
+
+@pytest.mark.parametrize(("share", "blamed"), [(0.2, False), (0.8, True)])
+def test_a_queue_is_blamed_on_retrieval_only_if_that_takes_most_of_all_the_time(share, blamed):
+    traffic = Traffic(recent=LATE, waiting=500, slowest=Phases(7, 5, upstream_share=share))
+    assert bool(upstream_is_slow(spec_of(), traffic)) is blamed

@@ -86,6 +86,14 @@ def test_overload_leaves_nine_tenths_of_capacity_served_in_time(setting, times):
     assert len(fleet.dispatcher.waiting) <= fleet.dispatcher.table.max_queue_depth
 
 
+@pytest.mark.parametrize("times", [1.15, 1.2, 1.3, 1.5])
+def test_a_mild_overload_that_lasts_is_served_in_time_too(times):
+    fleet = Fleet()
+    fleet.arrivals(times * SLOTS, 600)
+    early = fleet.run(300).met
+    assert fleet.run(600).met - early >= 0.85 * SLOTS * 300
+
+
 def test_a_fixed_number_of_callers_is_served_in_order_and_none_starves():
     fleet = Fleet()
     fleet.on_answer = fleet.arrive

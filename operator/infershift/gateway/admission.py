@@ -62,22 +62,25 @@ def _limit_output(
     asked = {name: count for name in endpoint.outputs if (count := _whole_number(document, name)) is not None}
     # To llama-server and Ollama, a negative limit is none.
     over = [name for name, count in asked.items() if not 0 <= count <= cap]
-    if asked and not over:
+    # Most servers ignore llama-server's name, and the newer name on /completions.
+    is_limited = any(name in asked for name in endpoint.outputs[: endpoint.honoured])
+    if is_limited and not over:
         return
     if over and table.over_budget != "Shorten":
         each = f" for each of {choices} choices" if choices > 1 else ""
         message = f"{over[0]} must be from 0 to {cap}{each} (admission.maxOutputTokens)."
         _over_budget(table, admitted, RefusalError(400, "max_tokens_exceeded", message, over[0]))
         return
-    admitted.output_cap = cap
-    if not over and endpoint.outputs[0] not in document:
-        admitted.body = documents.with_field(text, endpoint.outputs[0], cap)
-        return
-    # The body is about to be parsed again, and may be large.
-    document.clear()
-    for name in over or endpoint.outputs[:1]:
-        text = documents.with_value(text, name, cap)
-    admitted.body = text
+    admitted.output_cap = cap if over else min((cap, *asked.values()))
+    usual = endpoint.outputs[0]
+    must_add = not is_limited and usual not in document
+    lowered = over if is_limited or must_add else [*over, usual]
+    if lowered:
+        # The body is about to be parsed again, and may be large.
+        document.clear()
+    for name in lowered:
+        text = documents.with_value(text, name, admitted.output_cap)
+    admitted.body = documents.with_field(text, usual, admitted.output_cap) if must_add else text
 
 
 def _whole_number(document: Document, name: str) -> int | None:

@@ -18,7 +18,7 @@ class Bodies:
     def __init__(
         self, max_body: int = 64 * _MIB, max_total: int = 256 * _MIB, stall_seconds: float = 30
     ) -> None:
-        self.held = 0
+        self.held = self._held_for_patient = 0
         self.max_body = max_body
         self._max_total = max_total
         self._stall_seconds = stall_seconds
@@ -54,9 +54,11 @@ class Bodies:
         self._check(ticket, added, body_size)
         ticket.size += added
         self.held += added
+        self._held_for_patient += added * ticket.patient
 
     def release(self, ticket: Ticket[Waiter]) -> None:
         self.held -= ticket.size
+        self._held_for_patient -= ticket.size * ticket.patient
         ticket.size = 0
 
     async def _next_chunk(self, request: web.BaseRequest) -> bytes:
@@ -72,7 +74,8 @@ class Bodies:
             raise RefusalError(
                 413, "body_too_large", f"The request body is over {self.max_body / _MIB:g} MiB."
             )
-        most = self._max_total * _PATIENT_SHARE if ticket.patient else self._max_total
-        if self.held + added > most:
+        lane_is_full = ticket.patient and self._held_for_patient + added > self._max_total * _PATIENT_SHARE
+        if lane_is_full or self.held + added > self._max_total:
+            most = self._max_total * (_PATIENT_SHARE if lane_is_full else 1)
             message = f"The gateway already holds its limit of {most / _MIB:g} MiB of requests."
             raise RefusalError(503, "queue_full", message)

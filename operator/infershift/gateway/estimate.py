@@ -33,4 +33,5 @@ def estimate_tokens(text: str) -> float:
     if len(text) >= _STRIDES[-1] * _LEAST_SAMPLE:
         stride = next(stride for stride in _STRIDES if len(text) >= stride * _LEAST_SAMPLE)
     sample = text[::stride].encode(errors="replace")
-    return int.from_bytes(sample.translate(_TABLE)).bit_count() * stride / 8
+    # A long run of spaces is not free.
+    return max(len(text) / 16, int.from_bytes(sample.translate(_TABLE)).bit_count() * stride / 8)

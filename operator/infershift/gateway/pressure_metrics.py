@@ -28,6 +28,9 @@ class PressureMetrics(Collector):
         for outcome, total in outcomes(patient.counts).items():
             requests.add_metric([outcome], total)
         yield requests
+        yield CounterMetricFamily(
+            f"{PREFIX}_patient_arrivals", "Requests of the patient lane", patient.arrivals
+        )
         resting = sum(worker.resting for worker in self._workers.by_replica.values())
         for name, text, value in (
             ("patient_waiting", "Patient requests that wait for a replica", patient.waiting),

@@ -27,6 +27,8 @@ class Endpoint:
     lists: tuple[str, ...] = ()
     # Fields that limit the output. The first is set when the caller names none.
     outputs: tuple[str, ...] = ()
+    # How many of those every server reads.
+    honoured: int = 1
     # A field that the model reads again with each item.
     repeated: str | None = None
 
@@ -35,7 +37,10 @@ _RERANK = Endpoint(("documents", "texts"), lists=("documents", "texts"), repeate
 # By the end of the path, so that any prefix works. The longer of two alike comes first.
 _ENDPOINTS = {
     "/chat/completions": Endpoint(
-        ("messages", "tools", "functions", "documents"), lists=("documents",), outputs=_OUTPUT_FIELDS
+        ("messages", "tools", "functions", "documents"),
+        lists=("documents",),
+        outputs=_OUTPUT_FIELDS,
+        honoured=2,
     ),
     "/completions": Endpoint(("prompt", "suffix"), lists=("prompt",), outputs=_OUTPUT_FIELDS),
     "/responses": Endpoint(("input", "instructions", "tools"), outputs=("max_output_tokens",)),
@@ -94,8 +99,12 @@ def _tokens_in(value: Any, *, with_keys: bool) -> float:
             elif with_keys:
                 texts += (f'"{key}": ' for key in item)
                 inner += item.values()
-            elif not (isinstance(kind := item.get("type"), str) and kind in _MEDIA):
+            elif isinstance(kind := item.get("type"), str) and kind in _MEDIA:
+                inner += (item.get("text"), item.get("content"))
+            elif _MEDIA.isdisjoint(item):
                 inner += item.values()
+            else:
+                inner += (part for key, part in item.items() if key not in _MEDIA)
         if not inner:
             return others + estimate_tokens("".join(texts))
         level = inner

@@ -150,7 +150,8 @@ class Proxy:
             exchange.forwarded = False
             self._peers.set_unreachable(owner)
             return None
-        if exchange.broke_off:
+        # An answer that the owner began and then broke off is counted there.
+        if exchange.broke_off and exchange.response is None:
             self._settle(exchange, Ending.FAILED)
         return response
 
@@ -175,6 +176,7 @@ class Proxy:
                     self._ejector.note_failure(worker)
                 elif exchange.ending is Ending.ANSWERED:
                     worker.failures = worker.rests = 0
+                    worker.answered_at = time.monotonic()
         except RefusalError:
             ended = False
             raise

@@ -55,10 +55,15 @@ class Relay:
                     request.method, request.raw_path, exchange.headers, exchange.body
                 )
                 response = await self._answer(exchange, head, content)
-            reusable = content.at_eof() and (
-                exchange.counter is None
-                or exchange.ticket.replica is None
-                or head.headers.get(hdrs.SERVER, "").startswith(_KEEP_OPEN_AFTER_STREAM)
+            # After an unhandled error, uvicorn closes the connection without saying so.
+            reusable = (
+                content.at_eof()
+                and head.code < 500
+                and (
+                    exchange.counter is None
+                    or exchange.ticket.replica is None
+                    or head.headers.get(hdrs.SERVER, "").startswith(_KEEP_OPEN_AFTER_STREAM)
+                )
             )
             return response
         except TimeoutError:

@@ -9,7 +9,7 @@ import time
 from collections import defaultdict, deque
 from functools import partial
 
-from aiohttp import StreamReader
+from aiohttp import ClientPayloadError, StreamReader
 from aiohttp.client_proto import ResponseHandler
 from aiohttp.http import RawResponseMessage
 from multidict import CIMultiDict
@@ -34,6 +34,14 @@ class NotReachedError(Exception):
 class Connection(ResponseHandler):
     idle_since = 0.0
 
+    def connection_lost(self, exc: BaseException | None) -> None:
+        """aiohttp takes a reset for the end of an answer that has no length, and misses a bad chunk."""
+        payload = self._payload
+        if exc is not None:
+            _fail_if_unfinished(payload)
+        super().connection_lost(exc)
+        _fail_if_unfinished(payload)
+
     def expect_answers(self, *, to_head: bool) -> None:
         self.set_response_params(
             skip_payload=to_head, read_until_eof=True, auto_decompress=False, max_field_size=MAX_HEADER_BYTES
@@ -55,6 +63,11 @@ class Connection(ResponseHandler):
             answer = await self.read()
             if answer[0].code >= 200:
                 return answer
+
+
+def _fail_if_unfinished(payload: StreamReader | None) -> None:
+    if payload is not None and not payload.is_eof() and payload.exception() is None:
+        payload.set_exception(ClientPayloadError("the answer broke off"))
 
 
 class Connections:

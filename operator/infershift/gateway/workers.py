@@ -28,6 +28,7 @@ class Worker:
         self._queue = queue
         self._ready = True
         # Failures in a row, the rests that they have earned, and whether it is out of rotation for one.
+        self.answered_at = -math.inf
         self.failures = self.rests = 0
         self.resting = False
         self._suspect = asyncio.Event()

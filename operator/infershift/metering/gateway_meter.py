@@ -17,7 +17,7 @@ _BY_TARGET = ("in_flight", "requests_total", "over_limit_total", "declined_total
 _OTHERS = ("queue_wait_seconds_sum", "pod_in_flight", "pod_unreachable", "upstream_seconds_total")
 _PATIENT_GAUGES = ("waiting", "running", "overdue")
 _PRESSURE = (
-    *(f"patient_{name}" for name in (*_PATIENT_GAUGES, "rate_needed", "requests_total")),
+    *(f"patient_{name}" for name in (*_PATIENT_GAUGES, "rate_needed", "requests_total", "arrivals_total")),
     "load_ratio",
 )
 
@@ -80,6 +80,7 @@ class GatewayMeter:
                     for name in _PATIENT_GAUGES
                 },
                 rate_needed=sums.gauge(Series(f"{_PREFIX}patient_rate_needed")) or 0.0,
+                arrivals=_whole(sums, "patient_arrivals_total"),
             ),
             load=sums.gauge(Series(f"{_PREFIX}load_ratio"), largest=1) or 0.0,
         )

@@ -4,7 +4,7 @@ from typing import Literal
 
 from infershift.policy import words
 from infershift.policy.decision import Reason, Why
-from infershift.policy.observation import Traffic
+from infershift.policy.observation import Phases, Traffic
 from infershift.policy.spec import LATE_SHARE, PolicySpec
 from infershift.policy.verdict import judge
 
@@ -20,15 +20,12 @@ _MOSTLY_UPSTREAM = 0.7
 def diagnose(spec: PolicySpec, traffic: Traffic) -> Bottleneck:
     if gateway_is_saturated(traffic):
         return "Gateway"
-    verdict, slowest, limits = judge(spec, traffic), traffic.slowest, spec.limits
+    verdict, slowest = judge(spec, traffic), traffic.slowest
     if verdict.met is not False or verdict.reason is Reason.SERVER_ERRORS:
         return "None"
     if _tokens_are_slow(traffic):
         return "Compute"
-    too_slow_unqueued = slowest is not None and (
-        limits.overdue(slowest.service, answering=True) or limits.overdue(slowest.first_token)
-    )
-    if not too_slow_unqueued and (slowest or traffic.waiting):
+    if not _too_slow_unqueued(spec, slowest) and (slowest or traffic.waiting):
         return "Queue"
     return "Orchestration" if upstream_is_slow(spec, traffic) else "Compute"
 
@@ -51,7 +48,12 @@ def upstream_is_slow(spec: PolicySpec, traffic: Traffic) -> Why | None:
         return None
     # Only the time that a limit covers counts.
     whole = slowest.service if spec.limits.latency or not slowest.first_token else slowest.first_token
-    if slowest.upstream < _MOSTLY_UPSTREAM * whole and not spec.limits.overdue(slowest.upstream):
+    # An answer that is not streamed has no first token to be late with.
+    answering = spec.limits.latency is not None and not traffic.recent.over_first_token
+    if slowest.upstream < _MOSTLY_UPSTREAM * whole and not spec.limits.overdue(slowest.upstream, answering):
+        return None
+    # A queue is made by all requests, and not by the slowest.
+    if not _too_slow_unqueued(spec, slowest) and slowest.upstream_share < _MOSTLY_UPSTREAM:
         return None
     return Why(
         Reason.UPSTREAM_IS_SLOW,
@@ -75,6 +77,13 @@ def cheaper_remedies(spec: PolicySpec) -> str:
         if not in_place
     ]
     return f"; {' or '.join(untried)} might have been enough" if untried else ""
+
+
+def _too_slow_unqueued(spec: PolicySpec, slowest: Phases | None) -> bool:
+    limits = spec.limits
+    return slowest is not None and (
+        limits.overdue(slowest.service, answering=True) or limits.overdue(slowest.first_token)
+    )
 
 
 def _tokens_are_slow(traffic: Traffic) -> bool:

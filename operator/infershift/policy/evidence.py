@@ -110,9 +110,12 @@ def gpu_carries_no_more(situation: Situation) -> str | None:
     if situation.learned(cpu).failed_at_rate is None or situation.replicas(cpu).blocker or on_cpu.too_slow:
         return None
     cpu_most, gpu_most = on_cpu.per_replica * cpu.max_replicas, on_gpu.per_replica * gpu.max_replicas
+    # The first few answers on CPU give a rough speed, which must not undo the return by chance.
+    returning = situation.move is not None and situation.move.reason is Reason.GPU_DID_NOT_HELP
+    alike = _ALIKE_IN_RATE / _LOAD_MARGIN if returning else _ALIKE_IN_RATE
     traffic = situation.traffic
     overloaded = traffic is not None and traffic.rate - traffic.rate_error > gpu_most
-    if on_gpu.speed.samples < _SAMPLES_TO_BLAME or not overloaded or _ALIKE_IN_RATE * gpu_most > cpu_most:
+    if on_gpu.speed.samples < _SAMPLES_TO_BLAME or not overloaded or alike * gpu_most > cpu_most:
         return None
     return (
         f"GPU did not help, as at maxReplicas it finishes {words.rate(gpu_most)}, "

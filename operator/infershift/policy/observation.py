@@ -21,6 +21,8 @@ class Phases:
     # The part of that which went to retrieval or tools.
     upstream: float = 0.0
     first_token: float = 0.0
+    # Of all answers' time, not only the slowest's.
+    upstream_share: float = 0.0
 
 
 @dataclass(frozen=True, slots=True)

@@ -117,7 +117,7 @@ class Dispatcher(Generic[Caller]):
         if ticket.patient:
             self.patient.note_start()
         else:
-            self.overload.note_start()
+            self.overload.note_start(others_wait=bool(self.waiting))
             self.patient.note_urgent_start(len(self.running) - self.patient.running, now)
         return ticket
 

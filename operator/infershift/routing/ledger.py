@@ -25,7 +25,7 @@ class Ledger:
     def __init__(self, dispatcher: Dispatcher[Any], instance: str, now: float) -> None:
         self.counts: defaultdict[str, Counts] = defaultdict(Counts)
         self.patient_counts = Counts()
-        self.arrivals = 0
+        self.arrivals = self._patient_arrivals = 0
         self._dispatcher = dispatcher
         self._instance = instance
         self._born = self._last_active = now
@@ -34,6 +34,7 @@ class Ledger:
 
     def arrive(self, now: float, *, patient: bool = False) -> None:
         self.arrivals += not patient
+        self._patient_arrivals += patient
         self._last_active = now
 
     def settle(self, ticket: Ticket[Any], ending: Ending, now: float, tokens: int = 0) -> Sample | None:
@@ -89,7 +90,14 @@ class Ledger:
         overdue = sum(1 for _ in takewhile(lambda ticket: self._overdue(ticket, now), lane.waiting))
         overdue += sum(self._overdue(ticket, now) for ticket in self._dispatcher.running if ticket.patient)
         rate = lane.rate_needed(self._dispatcher.table.patient_limit, now)
-        return PatientFigures(replace(self.patient_counts), len(lane.waiting), lane.running, overdue, rate)
+        return PatientFigures(
+            replace(self.patient_counts),
+            len(lane.waiting),
+            lane.running,
+            overdue,
+            rate,
+            self._patient_arrivals,
+        )
 
     def _limits_for(self, ticket: Ticket[Any]) -> Limits:
         table = self._dispatcher.table

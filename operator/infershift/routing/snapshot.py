@@ -86,6 +86,7 @@ class PatientFigures:
     overdue: Gauge = 0
     # Requests a second that would start the backlog in time.
     rate_needed: Annotated[float, Interval(ge=0, le=1e12)] = 0.0
+    arrivals: Total = 0
 
 
 @dataclass(slots=True)

@@ -2,14 +2,14 @@
 
 import math
 from collections import Counter, defaultdict, deque
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from infershift.policy.observation import Percentiles, Phases, Traffic
 from infershift.policy.speed import REFIT_SHARE
 from infershift.routing.snapshot import Counts, Sample, Snapshot
 from infershift.signals.arrivals import ArrivalRate
-from infershift.signals.lanes import patient_lane, slowest_phases
+from infershift.signals.lanes import PatientWindow, slowest_phases
 from infershift.signals.recent import WINDOW_SECONDS, Recent
 
 _SAMPLES_FOR_PERCENTILES = 512
@@ -41,7 +41,7 @@ class Window:
         self._updated = 0.0
         self._demand = 0
         self._arrivals = ArrivalRate(smoothed=scraped)
-        self._recent, self._recent_patient = Recent(), Recent()
+        self._recent, self._patient = Recent(), PatientWindow()
         self._slowest: Phases | None = None
         self._answers: deque[tuple[float, Sample]] = deque(maxlen=_SAMPLES_FOR_PERCENTILES)
         self._p95 = Percentiles()
@@ -63,8 +63,11 @@ class Window:
         if self._began is None:
             self._began = self._updated = now
 
-        self._recent_patient.slide(self._patient_news(by_gateway), now)
-        patient = patient_lane([snapshot.patient for snapshot in snapshots], self._recent_patient.counts)
+        lanes = [
+            (self._before(gateway, snapshot).patient, snapshot.patient)
+            for gateway, snapshot in by_gateway.items()
+        ]
+        patient = self._patient.update(lanes, now - self._updated, now)
         arrived, samples = 0, []
         finished: dict[str, Counts] = {}
         for gateway, snapshot in by_gateway.items():
@@ -117,15 +120,10 @@ class Window:
             gateway_load=max(snapshot.load for snapshot in snapshots),
         )
 
-    def _patient_news(self, by_gateway: Mapping[str, Snapshot]) -> Iterator[Counts]:
-        for gateway, snapshot in by_gateway.items():
-            known, counts = self._gateways.get(gateway), snapshot.patient.counts
-            if (
-                known
-                and known.snapshot.instance == snapshot.instance
-                and known.snapshot.patient.counts != counts
-            ):
-                yield counts.plus(known.snapshot.patient.counts, -1)
+    def _before(self, gateway: str, snapshot: Snapshot) -> Snapshot:
+        """Its last snapshot, or this one if there is none of the same run."""
+        known = self._gateways.get(gateway)
+        return known.snapshot if known and known.snapshot.instance == snapshot.instance else snapshot
 
     def _news(
         self, gateway: str, snapshot: Snapshot, now: float, watched: float
