@@ -8,6 +8,8 @@ from dataclasses import dataclass
 PRICES_DATED = "2026-07"
 # Dollars an hour for a vCPU with its memory, as on c8g.4xlarge.
 CORE_PRICE = 0.04
+# The sizes that are widely offered.
+MEMORY_TIERS_GB = (16, 24, 48, 80)
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,10 +25,20 @@ class GPU:
     nominal_gb: int
     # NVLink or the like, which a model that is split over several GPUs needs to be fast.
     fast_link: bool = False
+    # Training needs this number format.
+    has_bf16: bool = True
+    # GPUs in the smallest listed machine.
+    least_rented: int = 1
+
+    def can_be_rented(self, count: int) -> bool:
+        return self.price_per_hour is not None and count >= self.least_rented
+
+    def is_slow_together(self, count: int) -> bool:
+        return count > 1 and not self.fast_link
 
 
 GPUS = (
-    GPU("T4", 15_360 / 1024, 320, 65, 0.526, 16),  # g4dn.xlarge
+    GPU("T4", 15_360 / 1024, 320, 65, 0.526, 16, has_bf16=False),  # g4dn.xlarge
     GPU("L4", 23_034 / 1024, 300, 121, 0.7068, 24),  # g2-standard-4
     GPU("A10G", 23_028 / 1024, 600, 70, 1.006, 24),  # g5.xlarge
     GPU("A10", 23_028 / 1024, 600, 125, 3.2, 24),  # Standard_NV36ads_A10_v5
@@ -34,7 +46,7 @@ GPUS = (
     GPU("A100-40GB", 40_960 / 1024, 1555, 312, 3.6734, 40, fast_link=True),  # a2-highgpu-1g
     GPU("A100-80GB", 81_920 / 1024, 2039, 312, 5.0688, 80, fast_link=True),  # a2-ultragpu-1g
     GPU("H100", 81_559 / 1024, 3350, 989, 6.88, 80, fast_link=True),  # p5.4xlarge
-    GPU("H200", 143_771 / 1024, 4800, 989, 7.912, 141, fast_link=True),  # p5en.48xlarge, which has 8
+    GPU("H200", 143_771 / 1024, 4800, 989, 7.912, 141, fast_link=True, least_rented=8),  # p5en.48xlarge
     GPU("MI300X", 192.0, 5300, 1307, None, 192, fast_link=True),
 )
 
