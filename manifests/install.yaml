@@ -150,6 +150,192 @@ spec:
                 - message: 'give tolerance or a limit: p95, timeToFirstToken or timePerOutputToken'
                   rule: has(self.tolerance) || has(self.p95) || has(self.timeToFirstToken) || has(self.timePerOutputToken)
                 description: The promise to keep. Limits that are given apply together.
+              traffic:
+                properties:
+                  requestsPerSecond:
+                    maximum: 10000000
+                    minimum: 0
+                    type: number
+                    description: The usual rate, which sets the first number of replicas.
+                  peakRequestsPerSecond:
+                    maximum: 10000000
+                    minimum: 0
+                    type: number
+                    description: The highest rate. The first tier must be able to carry it, unless it is a spike
+                      of ten times the usual rate or more, which is left to a move.
+                  inputTokens:
+                    maximum: 100000000
+                    minimum: 1
+                    type: integer
+                    description: In a usual request. Unset, 256 are assumed.
+                  outputTokens:
+                    maximum: 100000000
+                    minimum: 1
+                    type: integer
+                    description: In a usual answer. Unset, 128 are assumed.
+                  upstreamTime:
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration from 1ms to 168h, such as 500ms, 10s or 1m30s
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$') && duration(self) >= duration('1ms')
+                        && duration(self) <= duration('168h')
+                    description: How long a usual request waits on outside calls, such as tools, which no hardware
+                      makes faster.
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .peakRequestsPerSecond
+                  message: must be at least requestsPerSecond
+                  rule: '!has(self.requestsPerSecond) || !has(self.peakRequestsPerSecond) || self.peakRequestsPerSecond
+                    >= self.requestsPerSecond'
+                description: What you expect. It sets the first placement and size, and measurements then replace
+                  it.
+              model:
+                properties:
+                  name:
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                    description: What messages call the model. The server is told its model by its own arguments.
+                  task:
+                    default: TextGeneration
+                    description: What the model does, which picks the formulas.
+                    enum:
+                    - TextGeneration
+                    - Embedding
+                    - Classification
+                    - ImageGeneration
+                    - VideoGeneration
+                    - VectorSearch
+                    type: string
+                  parameters:
+                    maxLength: 24
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a count of at least 1000, such as 135M, 7.6B or 8000000000
+                      rule: 'type(self) == int ? self >= 1000 : self.matches(''^([0-9]{1,15}([.][0-9]{1,3})?) ?([kKmMbBtT]|[eE][0-9]{1,2})?$'')'
+                    description: How many it has, such as 135M or 7.6B. Without this or vectors, nothing is estimated
+                      from the model.
+                  precision:
+                    default: FP16
+                    description: Of the weights, or of the vectors for VectorSearch.
+                    enum:
+                    - FP32
+                    - BF16
+                    - FP16
+                    - FP8
+                    - INT8
+                    - FP4
+                    - INT4
+                    type: string
+                  contextTokens:
+                    default: 4096
+                    description: The longest request that the server is set up for, prompt and answer together.
+                    maximum: 100000000
+                    minimum: 16
+                    type: integer
+                  layers:
+                    maximum: 1024
+                    minimum: 1
+                    type: integer
+                    description: Layers with a KV cache. Without the shape, memory is the weights plus 25%.
+                  kvHeads:
+                    maximum: 1024
+                    minimum: 1
+                    type: integer
+                    description: Key and value heads in a layer.
+                  headSize:
+                    maximum: 16384
+                    minimum: 1
+                    type: integer
+                    description: Values in a head.
+                  vocabularySize:
+                    default: 128000
+                    description: Tokens in the vocabulary, which sets the memory for sampling.
+                    maximum: 10000000
+                    minimum: 1
+                    type: integer
+                  kvCachePrecision:
+                    enum:
+                    - FP32
+                    - BF16
+                    - FP16
+                    - FP8
+                    - INT8
+                    - FP4
+                    - INT4
+                    type: string
+                    description: Unset, it is 16 bits, or 32 for an FP32 model.
+                  activeParameters:
+                    maxLength: 24
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a count of at least 1000, such as 135M, 7.6B or 8000000000
+                      rule: 'type(self) == int ? self >= 1000 : self.matches(''^([0-9]{1,15}([.][0-9]{1,3})?) ?([kKmMbBtT]|[eE][0-9]{1,2})?$'')'
+                    description: In a mixture of experts, those that one token passes through. Unset, it is all
+                      of them.
+                  unquantizedParameters:
+                    maxLength: 24
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a count of at least 1000, such as 135M, 7.6B or 8000000000
+                      rule: 'type(self) == int ? self >= 1000 : self.matches(''^([0-9]{1,15}([.][0-9]{1,3})?) ?([kKmMbBtT]|[eE][0-9]{1,2})?$'')'
+                    description: Those that stay at 16 bits when the rest are quantized, such as the embeddings.
+                  width:
+                    default: 512
+                    description: Of an image or a video, in pixels.
+                    maximum: 16384
+                    minimum: 16
+                    type: integer
+                  height:
+                    default: 512
+                    description: Of an image or a video, in pixels.
+                    maximum: 16384
+                    minimum: 16
+                    type: integer
+                  frames:
+                    maximum: 100000
+                    minimum: 1
+                    type: integer
+                    description: In a video. Unset, it is 72.
+                  steps:
+                    default: 30
+                    description: Denoising steps for an image or a video.
+                    maximum: 1000
+                    minimum: 1
+                    type: integer
+                  batchSize:
+                    default: 1
+                    description: Images or videos that a replica makes at once.
+                    maximum: 1024
+                    minimum: 1
+                    type: integer
+                  vectors:
+                    maxLength: 24
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a count of at least 1000, such as 135M, 7.6B or 8000000000
+                      rule: 'type(self) == int ? self >= 1000 : self.matches(''^([0-9]{1,15}([.][0-9]{1,3})?) ?([kKmMbBtT]|[eE][0-9]{1,2})?$'')'
+                    description: In the index, such as 10M. With a task other than VectorSearch, the index is kept
+                      elsewhere, on CPU.
+                  dimensions:
+                    maximum: 65536
+                    minimum: 1
+                    type: integer
+                    description: Of each vector.
+                type: object
+                x-kubernetes-validations:
+                - message: give layers, kvHeads and headSize together, or none of them
+                  rule: has(self.layers) == has(self.kvHeads) && has(self.layers) == has(self.headSize)
+                - message: give vectors and dimensions together
+                  rule: has(self.vectors) == has(self.dimensions)
+                - message: VectorSearch needs vectors and dimensions
+                  rule: self.task != 'VectorSearch' || has(self.vectors)
+                - fieldPath: .parameters
+                  message: is needed beside the shape, to size the weights
+                  rule: has(self.parameters) || !has(self.layers)
+                description: What is served, for the memory check and the first placement. It configures nothing
+                  in the server.
               runtime:
                 default: Generic
                 description: The model server. A preset brings its metric names, probes, shared memory and drain.
@@ -978,6 +1164,26 @@ spec:
                       Maps merge; containers, env, volumes, mounts and ports merge by name, path or number; other
                       lists replace.
                     x-kubernetes-preserve-unknown-fields: true
+                  model:
+                    properties:
+                      precision:
+                        enum:
+                        - FP32
+                        - BF16
+                        - FP16
+                        - FP8
+                        - INT8
+                        - FP4
+                        - INT4
+                        type: string
+                        description: Replaces spec.model.precision.
+                      contextTokens:
+                        maximum: 100000000
+                        minimum: 16
+                        type: integer
+                        description: Replaces spec.model.contextTokens.
+                    type: object
+                    description: Where the model that is served here differs from spec.model.
                   maxReplicas:
                     maximum: 1000
                     minimum: 1
@@ -1383,6 +1589,26 @@ spec:
                       Maps merge; containers, env, volumes, mounts and ports merge by name, path or number; other
                       lists replace.
                     x-kubernetes-preserve-unknown-fields: true
+                  model:
+                    properties:
+                      precision:
+                        enum:
+                        - FP32
+                        - BF16
+                        - FP16
+                        - FP8
+                        - INT8
+                        - FP4
+                        - INT4
+                        type: string
+                        description: Replaces spec.model.precision.
+                      contextTokens:
+                        maximum: 100000000
+                        minimum: 16
+                        type: integer
+                        description: Replaces spec.model.contextTokens.
+                    type: object
+                    description: Where the model that is served here differs from spec.model.
                   maxReplicas:
                     maximum: 1000
                     minimum: 1
@@ -1787,6 +2013,26 @@ spec:
                             probes. Maps merge; containers, env, volumes, mounts and ports merge by name, path or
                             number; other lists replace.
                           x-kubernetes-preserve-unknown-fields: true
+                        model:
+                          properties:
+                            precision:
+                              enum:
+                              - FP32
+                              - BF16
+                              - FP16
+                              - FP8
+                              - INT8
+                              - FP4
+                              - INT4
+                              type: string
+                              description: Replaces spec.model.precision.
+                            contextTokens:
+                              maximum: 100000000
+                              minimum: 16
+                              type: integer
+                              description: Replaces spec.model.contextTokens.
+                          type: object
+                          description: Where the model that is served here differs from spec.model.
                         maxReplicas:
                           maximum: 1000
                           minimum: 1
@@ -1905,6 +2151,13 @@ spec:
                     description: Silence after which the workload goes to zero replicas, or Never. The gateway holds
                       requests while it wakes. Unset, it goes to zero after 5m, and only if a cold start fits inside
                       the limits.
+                  mixing:
+                    enum:
+                    - Allow
+                    - Never
+                    type: string
+                    description: Never sends new requests to one tier at a time, for tiers whose answers differ.
+                      Unset, it is Allow, except that an embedding model whose tiers differ in precision must choose.
                 type: object
                 default: {}
                 description: When the workload moves between tiers and goes to zero.
@@ -2450,6 +2703,20 @@ spec:
               message: PreferGPU needs spec.gpu, and maxInputTokens, maxOutputTokens or maxItems
               rule: self.admission.overBudget != 'PreferGPU' || (has(self.gpu) && (has(self.admission.maxInputTokens)
                 || has(self.admission.maxOutputTokens) || has(self.admission.maxItems)))
+            - fieldPath: .model
+              message: is needed for a tier's model to override
+              rule: has(self.model) || !((has(self.cpu) && has(self.cpu.model)) || (has(self.gpu) && has(self.gpu.model)))
+            - fieldPath: .placement.mixing
+              message: the tiers differ in precision, so the same text would get different vectors from each; set
+                Allow to accept that, or Never to serve from one tier at a time
+              rule: 'has(self.placement.mixing) || !has(self.model) || self.model.task != ''Embedding'' || !has(self.cpu)
+                || !has(self.gpu) || (has(self.cpu.model) && has(self.cpu.model.precision) ? self.cpu.model.precision
+                : self.model.precision) == (has(self.gpu.model) && has(self.gpu.model.precision) ? self.gpu.model.precision
+                : self.model.precision)'
+            - fieldPath: .placement.mixing
+              message: workers take their own jobs, so both tiers work during a move; pin placement.mode in place
+                of Never
+              rule: self.routing != 'None' || !has(self.placement.mixing) || self.placement.mixing == 'Allow'
             description: What to run, and the promise to keep.
           status:
             properties:

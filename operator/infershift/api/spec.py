@@ -5,11 +5,13 @@ from typing import Literal
 from pydantic import ConfigDict, Field
 
 from infershift.api.fields import Duration, DurationOrNever, Model, Port, StringMap, rule, rules
+from infershift.api.model import MODEL_RULES, ModelSpec
 from infershift.api.pod import CPUAmounts, PodTemplate
 from infershift.api.schedule import Schedule
 from infershift.api.signals import Signals
 from infershift.api.spec_rules import SPEC_RULES
 from infershift.api.tiers import CPUTier, GPUTier
+from infershift.api.traffic import ExpectedTraffic
 
 SERVICE_NAME = "^[a-z]([-a-z0-9]*[a-z0-9])?$"
 
@@ -63,6 +65,9 @@ class Placement(Model):
     idle_after: DurationOrNever | None = None
     """Silence after which the workload goes to zero replicas, or Never. The gateway holds requests while
     it wakes. Unset, it goes to zero after 5m, and only if a cold start fits inside the limits."""
+    mixing: Literal["Allow", "Never"] | None = None
+    """Never sends new requests to one tier at a time, for tiers whose answers differ. Unset, it is Allow,
+    except that an embedding model whose tiers differ in precision must choose."""
 
 
 class Gateway(Model):
@@ -103,10 +108,14 @@ class Admission(Model):
 
 
 class WorkloadSpec(Model):
-    model_config = ConfigDict(json_schema_extra=rules(*SPEC_RULES))
+    model_config = ConfigDict(json_schema_extra=rules(*SPEC_RULES, *MODEL_RULES))
 
     latency: Latency
     """The promise to keep. Limits that are given apply together."""
+    traffic: ExpectedTraffic | None = None
+    """What you expect. It sets the first placement and size, and measurements then replace it."""
+    model: ModelSpec | None = None
+    """What is served, for the memory check and the first placement. It configures nothing in the server."""
     runtime: Literal["Generic", "vLLM", "SGLang", "TGI", "TEI", "LlamaCpp", "Triton", "Ollama"] = "Generic"
     """The model server. A preset brings its metric names, probes, shared memory and drain."""
     routing: Literal["Gateway", "Direct", "None"] = "Gateway"

@@ -5,6 +5,7 @@ from typing import ClassVar, Generic
 from pydantic import ConfigDict, Field
 
 from infershift.api.fields import Duration, Model, rule, rules
+from infershift.api.model import ModelOverrides
 from infershift.api.pod import Amounts, CPUAmounts, EnvVar, GPUAmounts, PodTemplate, Resources
 from infershift.api.pool import PoolName
 
@@ -50,6 +51,8 @@ class Overrides(Model, Generic[Amounts]):
     template: PodTemplate[Amounts] | None = None
     """A patch to spec.template for anything else, such as volumes, affinity or probes. Maps merge;
     containers, env, volumes, mounts and ports merge by name, path or number; other lists replace."""
+    model: ModelOverrides | None = None
+    """Where the model that is served here differs from spec.model."""
     max_replicas: int | None = Field(None, ge=1, le=1000)
     """The most replicas to scale to. A rollout or a drain may surge past it. Unset, it is 10 on CPU and 4 on
     GPU, or more if an existing Deployment has been allowed more."""

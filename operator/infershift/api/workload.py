@@ -29,6 +29,8 @@ _DEFAULT_PATIENT_LIMIT = 300.0
 class InvalidSpecError(Exception):
     """A fault that the API server's checks cannot see. Only an edit mends it."""
 
+    reason = "InvalidSpec"
+
 
 @dataclass(frozen=True)
 class Workload:

@@ -111,7 +111,7 @@ class Reconciler:
             try:
                 self._take_up(Workload.parse(self._object))
             except InvalidSpecError as error:
-                stall = conditions.state("Stalled", "True", "InvalidSpec", str(error))
+                stall = conditions.state("Stalled", "True", error.reason, str(error))
         if self._workload is None:
             assert stall is not None
             return await self._publish_stall(stall)

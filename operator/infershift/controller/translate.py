@@ -9,6 +9,7 @@ from infershift.api.spec import Admission
 from infershift.api.tiers import GPUTier
 from infershift.api.workload import Workload
 from infershift.controller.existing import Existing
+from infershift.controller.expectations import with_expectations
 from infershift.controller.precision import looks_quantized
 from infershift.controller.prices import USUAL_GPU_PRICE, price_of
 from infershift.kube.objects import Object, label_selector, pod_labels
@@ -26,7 +27,7 @@ def policy_spec(workload: Workload, *, behind_gateway: bool = True, may_idle: bo
     spec, metrics = workload.spec, workload.runtime.metrics
     from_servers = spec.routing != "None" and not behind_gateway
     gaps = unjudged_limits(spec.runtime, metrics, workload.limits, custom=spec.signals.metrics is not None)
-    return PolicySpec(
+    written = PolicySpec(
         targets={target: _target(workload, target) for target in workload.tiers},
         limits=workload.limits,
         goodput=spec.latency.goodput_percent / 100,
@@ -42,7 +43,9 @@ def policy_spec(workload: Workload, *, behind_gateway: bool = True, may_idle: bo
         # Only a gateway can apply admission limits, so without one there is nothing to suggest.
         bounds_requests=spec.routing != "Gateway" or _has_budget(spec.admission),
         cpu_is_quantized=spec.cpu is not None and looks_quantized(_pod(workload, names.CPU)["containers"][0]),
+        may_mix=spec.placement.mixing != "Never",
     )
+    return with_expectations(written, workload)
 
 
 def with_departing(

@@ -16,3 +16,11 @@ def requested(pod_spec: Object, resource: str) -> Decimal:
             (resources.get("limits", {}) | resources.get("requests", {})).get(resource, 0)
         )
     return total
+
+
+def allowed(container: Object, resource: str) -> Decimal:
+    """Its limit, or with none its request, which is all that it can count on."""
+    resources = container.get("resources", {})
+    return Decimal(
+        parse_quantity((resources.get("requests", {}) | resources.get("limits", {})).get(resource, 0))
+    )

@@ -60,7 +60,7 @@ def _place(situation: Situation) -> None:
 def _routes(situation: Situation, previous: tuple[Route, ...]) -> tuple[Route, ...]:
     home, move = situation.home.name, situation.move
     shares = {home: 1.0}
-    one_tier = situation.spec.routing == "Direct"
+    one_tier = situation.spec.one_tier_at_a_time
     if move and move.step is Step.SHIFTING:
         shares = {move.destination: 1.0}
     elif move and move.step is Step.TRIAL:

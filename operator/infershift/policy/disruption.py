@@ -31,7 +31,7 @@ def needs_bridge(situation: Situation) -> bool:
         return False
     wanted = situation.scale(home).replicas
     # A Service points at one tier, so there CPU only stands in for a GPU tier that has nothing left.
-    if dependable(situation, home) >= (min(1, wanted) if situation.spec.routing == "Direct" else wanted):
+    if dependable(situation, home) >= (min(1, wanted) if situation.spec.one_tier_at_a_time else wanted):
         return False
     replicas = situation.replicas(home)
     in_use = (

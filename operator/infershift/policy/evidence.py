@@ -136,9 +136,9 @@ def cpu_is_enough(
     capacity = situation.capacity(cpu, cautious=True)
     unmeasured = capacity is None or not capacity.speed.trusted
     # Without a gateway there is no trial, so an unmeasured CPU must pass on its assumed speed.
-    if capacity is None and not situation.spec.has_gateway and not situation.is_silent:
+    if capacity is None and not situation.spec.can_share and not situation.is_silent:
         return None
-    if capacity is None or (unmeasured and situation.spec.has_gateway):
+    if capacity is None or (unmeasured and situation.spec.can_share):
         cpu_replicas, outlook = 1, "CPU has not been measured on this traffic, and might need only"
     elif futility := gpu_is_no_faster(situation):
         cpu_replicas = min(cpu.max_replicas, capacity.replicas_for(rate))
@@ -179,6 +179,8 @@ def first_choice(situation: Situation) -> tuple[TargetSpec, str]:
     if capacity and capacity.speed.trusted:
         measured = f"a request takes {words.duration(capacity.speed.alone)} on CPU"
         return (gpu, f"{measured}, too long for the limits") if capacity.too_slow else (cpu, measured)
+    if expected := situation.spec.expected:
+        return gpu if expected.on_gpu else cpu, expected.why
     if situation.spec.starts_on_gpu:
         return gpu, "interactive workloads start on GPU"
     return cpu, "CPU is the default until measurements call for a GPU"

@@ -111,7 +111,7 @@ def _start(situation: Situation, move: Move, source: TargetSpec, destination: Ta
         return
     # A pool that has no replica is no reason to wait.
     empty = source.is_gpu and destination.is_gpu and not dependable(situation, source)
-    if situation.spec.has_gateway and not (
+    if situation.spec.can_share and not (
         situation.is_measured(destination) or situation.is_silent or empty
     ):
         if situation.is_return(move):
@@ -143,7 +143,7 @@ def _shift(situation: Situation, move: Move, source: TargetSpec, destination: Ta
         return
     returning = situation.is_return(move)
     # Without a gateway, these are the first requests that a GPU gets.
-    if returning or (source.allowed and not situation.spec.has_gateway):
+    if returning or (source.allowed and not situation.spec.can_share):
         proof = min(_PROVING_SECONDS, situation.spec.demote_after) + traffic.lag
         queueing = returning and traffic.waiting > ready * queue_allowance(situation, destination) / 2
         shifted = situation.lasted("shifted")

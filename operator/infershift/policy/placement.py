@@ -31,14 +31,17 @@ def place_first(situation: Situation) -> None:
     ]
     if running:
         target = max(running, key=lambda target: target.is_gpu)
-        why = f"{target.tier} replicas are running already"
+        why, replicas = f"{target.tier} replicas are running already", 1
     else:
         target, why = first_choice(situation)
+        replicas = min(target.first_replicas, target.max_replicas)
+        if target.first_replicas > 1:
+            why += f"; the expected traffic takes an estimated {target.first_replicas} replicas"
     situation.stored.home, situation.stored.move = target.name, None
     situation.stored.reason = Reason.FIRST_PLACEMENT
     situation.record("None", target.tier, Reason.FIRST_PLACEMENT, why)
     if target.scalable:
-        situation.scale(target).replicas = max(1, target.floor, situation.scale(target).replicas)
+        situation.scale(target).replicas = max(replicas, target.floor, situation.scale(target).replicas)
 
 
 def consider_moving(situation: Situation) -> None:

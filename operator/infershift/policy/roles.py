@@ -37,7 +37,7 @@ def size_target(situation: Situation, target: TargetSpec, routes_confirmed: bool
             move
             and home.is_gpu
             and target.is_gpu
-            and not (situation.is_return(move) and situation.spec.has_gateway)
+            and not (situation.is_return(move) and situation.spec.can_share)
         ):
             count = min(max(1, situation.scale(home).replicas), target.max_replicas)
             situation.resize(target, count, Reason.PREPARING, f"{target.place} is to replace {home.place}")

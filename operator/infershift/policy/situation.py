@@ -110,7 +110,7 @@ class Situation:
     def capacity(self, target: TargetSpec, *, cautious: bool = False) -> Capacity | None:
         speed = self.learned(target).speed
         other = self.cpu if target.is_gpu else self.gpu
-        if speed is None and not self.spec.has_gateway and other and self.stored.home == other.name:
+        if speed is None and not self.spec.can_share and other and self.stored.home == other.name:
             known = self.learned(other).speed
             speed = known.assumed_on(gpu=target.is_gpu) if known and known.trusted else None
         if speed is None:

@@ -33,6 +33,8 @@ class TargetSpec:
     scalable: bool = True
     # Its pods finish their requests before they stop.
     drains: bool = True
+    # For the traffic that the author expects.
+    first_replicas: int = 1
     # For a pool: how long to wait for a node that nobody has announced, and how long an empty one is billed.
     pending_timeout: float = 120.0
     billed_after: float = 0.0
@@ -68,6 +70,14 @@ class Window:
 
 
 @dataclass(frozen=True, slots=True)
+class Expectation:
+    """The tier that the author's model and traffic call for, until something has been measured."""
+
+    on_gpu: bool
+    why: str
+
+
+@dataclass(frozen=True, slots=True)
 class PolicySpec:
     targets: dict[str, TargetSpec]
     limits: Limits
@@ -91,11 +101,22 @@ class PolicySpec:
     # Remedies that cost less than a GPU.
     bounds_requests: bool = False
     cpu_is_quantized: bool = False
+    expected: Expectation | None = None
+    # False if the tiers' answers differ.
+    may_mix: bool = True
 
     @property
     def has_gateway(self) -> bool:
-        """Only then can a tier be given a share of the requests, and be measured before it is relied on."""
         return self.routing == "Gateway"
+
+    @property
+    def can_share(self) -> bool:
+        """Only then can a tier be given a share of the requests, and be measured before it is relied on."""
+        return self.has_gateway and self.may_mix
+
+    @property
+    def one_tier_at_a_time(self) -> bool:
+        return self.routing == "Direct" or not self.may_mix
 
     @property
     def miss_budget(self) -> float:
