@@ -7,6 +7,8 @@ from e2e.harness.workload import Workload as Handle
 from infershift.api.crd import custom_resource_definitions
 from infershift.api.spec import WorkloadSpec
 from infershift.api.workload import Workload
+from infershift.cli.drafts import manifest_of
+from infershift.cli.workloads import faults_of
 from infershift.controller.translate import policy_spec
 from tests.controller.support import SERVER, server, spec
 
@@ -14,6 +16,7 @@ GPU_LIMIT = {"limits": {"nvidia.com/gpu": 1}}
 WINDOW = {"name": "s", "start": "0 8 * * *", "end": "0 18 * * *"}
 REFERENCE = {"deploymentRef": {"name": "vllm"}}
 WORKERS = {"routing": "None", "signals": {"queue": "jobs"}}
+UNEVEN_EMBEDDINGS = {"model": {"task": "Embedding"}, "cpu": {"model": {"precision": "INT8"}}}
 TWO_PORTS = server(ports=[{"containerPort": 9090}])
 
 
@@ -79,6 +82,14 @@ def handle(plane):
         (spec(routing="Direct", placement={"idleAfter": "5m"}), "spec.placement.idleAfter: .*wake"),
         (spec(signals={"metrics": {"errors": "e"}}), "spec.signals.metrics: .*at least one"),
         (spec(signals={"metrics": {"waiting": 'up{namespace="x"}'}}), "spec.signals.metrics.waiting"),
+        (spec(model={"parameters": 8}), "spec.model.parameters: .*such as 135M"),
+        (spec(model={"parameters": "8 billion"}), "spec.model.parameters: .*such as 135M"),
+        (spec(model={"parameters": "8B", "layers": 32}), "spec.model: .*together"),
+        (spec(model={"task": "VectorSearch"}), "spec.model: .*needs vectors"),
+        (spec(cpu={"model": {"precision": "INT8"}}), "spec.model: .*override"),
+        (spec(traffic={"requestsPerSecond": 2.5, "peakRequestsPerSecond": 1}), "spec.traffic.peak"),
+        (spec(**UNEVEN_EMBEDDINGS), "spec.placement.mixing: .*differ in precision"),
+        (spec(**WORKERS, placement={"mixing": "Never"}), "spec.placement.mixing: .*their own jobs"),
         (spec(gpu=REFERENCE | {"image": "a"}), "spec.gpu.deploymentRef: .*remove image"),
         (spec(gpu={"deploymentRef": {"name": "other/vllm"}}), "spec.gpu.deploymentRef.name"),
         (spec(gpu=REFERENCE, cpu=REFERENCE), "spec.gpu.deploymentRef: .*cannot share"),
@@ -88,6 +99,7 @@ def handle(plane):
 def test_kubectl_apply_refuses_a_bad_spec_and_names_the_field(handle, bad, message):
     with pytest.raises(CommandError, match=message):
         handle.apply(bad)
+    assert faults_of(manifest_of("model", bad))[1], "the commands that need no cluster must refuse it too"
 
 
 @pytest.mark.parametrize("name", ["1model", "a.b", "m" * 41])
@@ -106,6 +118,11 @@ def test_a_name_that_cannot_name_a_service_is_refused(plane, name):
         spec(gpu={"resources": GPU_LIMIT}),
         spec(gpu={"count": 2, "resources": {"limits": {"nvidia.com/gpu": "2"}}}),
         spec(port=9090, template=TWO_PORTS),
+        spec(**UNEVEN_EMBEDDINGS, placement={"mixing": "Never"}),
+        spec(
+            model={"parameters": 8_000_000_000},
+            traffic={"requestsPerSecond": 0.5, "peakRequestsPerSecond": 2},
+        ),
         spec(gpu=REFERENCE, cpu=None, template=None),
         spec(gpu=REFERENCE, template=None, placement={"mode": "Recommend"}),
         spec(**WORKERS) | {"template": {"spec": {"containers": [{"name": "w", "image": "a"}]}}},
@@ -115,6 +132,7 @@ def test_a_name_that_cannot_name_a_service_is_refused(plane, name):
 )
 def test_the_api_server_and_the_operator_read_a_good_spec_alike(workload, good):
     workload.apply(good)
+    assert faults_of(manifest_of("model", good))[1] == []
     assert Workload.parse(workload.get("iw", workload.name)).spec == WorkloadSpec.model_validate(good)
 
 

@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from infershift import __version__
+from infershift.cli.init import init
+from infershift.cli.plan import plan
+from infershift.cli.render import render
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -26,6 +29,10 @@ def main(log_level: str) -> None:
     from infershift.logs import configure_logging
 
     configure_logging(log_level)
+
+
+for command in (init, plan, render):
+    main.add_command(command)
 
 
 @main.command()
