@@ -2705,14 +2705,18 @@ spec:
                 || has(self.admission.maxOutputTokens) || has(self.admission.maxItems)))
             - fieldPath: .model
               message: is needed for a tier's model to override
-              rule: has(self.model) || !((has(self.cpu) && has(self.cpu.model)) || (has(self.gpu) && has(self.gpu.model)))
+              rule: has(self.model) || !((has(self.cpu) && has(self.cpu.model)) || (has(self.gpu) && (has(self.gpu.model)
+                || (has(self.gpu.pools) && self.gpu.pools.exists(pool, has(pool.model))))))
             - fieldPath: .placement.mixing
               message: the tiers differ in precision, so the same text would get different vectors from each; set
                 Allow to accept that, or Never to serve from one tier at a time
-              rule: 'has(self.placement.mixing) || !has(self.model) || self.model.task != ''Embedding'' || !has(self.cpu)
-                || !has(self.gpu) || (has(self.cpu.model) && has(self.cpu.model.precision) ? self.cpu.model.precision
+              rule: 'has(self.placement.mixing) || !has(self.model) || self.model.task != ''Embedding'' || !has(self.gpu)
+                || ((!has(self.cpu) || (has(self.cpu.model) && has(self.cpu.model.precision) ? self.cpu.model.precision
                 : self.model.precision) == (has(self.gpu.model) && has(self.gpu.model.precision) ? self.gpu.model.precision
-                : self.model.precision)'
+                : self.model.precision)) && (!has(self.gpu.pools) || self.gpu.pools.all(pool, (has(pool.model) &&
+                has(pool.model.precision) ? pool.model.precision : (has(self.gpu.model) && has(self.gpu.model.precision)
+                ? self.gpu.model.precision : self.model.precision)) == (has(self.gpu.model) && has(self.gpu.model.precision)
+                ? self.gpu.model.precision : self.model.precision))))'
             - fieldPath: .placement.mixing
               message: workers take their own jobs, so both tiers work during a move; pin placement.mode in place
                 of Never

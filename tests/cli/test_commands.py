@@ -122,3 +122,41 @@ def test_help_loads_nothing_heavy():
         "import sys, infershift.cli.main; print({'pydantic', 'kubernetes', 'yaml', 'cel'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def with_pools(manifest, **pools):
+    header = "---\napiVersion: infershift.dev/v1alpha1\nkind: GPUPool\n"
+    return manifest + "".join(
+        f"{header}metadata: {{name: {name}}}\nspec: {spec}\n" for name, spec in pools.items()
+    )
+
+
+GPU_ONLY = MANIFEST.replace("0.5B", "13B") + "  placement: {mode: GPU}\n"
+POOLS = {"small": "{gpuType: nvidia-l4}", "medium": "{gpuType: L40S}", "large": "{gpuType: H100}"}
+
+
+def test_the_cheapest_pool_that_fits_is_taken_and_a_small_one_gets_no_deployment():
+    manifest = with_pools(GPU_ONLY, **POOLS)
+    assert plan("-f -", manifest)["pool"] == "medium"
+    assert {name for kind, name in rendered(manifest) if kind == "Deployment" and "-gpu-" in name} == {
+        "tagger-gpu-medium",
+        "tagger-gpu-large",
+    }
+
+
+def test_a_pool_that_would_miss_the_limits_is_passed_over():
+    assert plan("-f - --time-per-output-token 20ms", with_pools(GPU_ONLY, **POOLS))["pool"] == "large"
+
+
+def test_a_pools_own_precision_decides_whether_the_model_fits_there():
+    manifest = with_pools(
+        GPU_ONLY.replace("gpu: {}", "gpu: {pools: [{name: slice}]}"), slice="{memory: 10Gi}"
+    )
+    assert "GPUPool slice: The model needs an estimated 30.3 GiB" in error("render -f -", manifest)
+    quantized = manifest.replace("[{name: slice}]", "[{name: slice, model: {precision: INT4}}]")
+    assert plan("-f -", quantized)["memory"]["weightsGiB"] == pytest.approx(6.4, abs=0.1)
+
+
+def test_with_no_pool_only_what_no_known_gpu_holds_is_refused():
+    assert rendered(GPU_ONLY.replace("13B", "70B"))
+    assert "the largest known is assumed" in error("render -f -", GPU_ONLY.replace("13B", "405B"))

@@ -132,3 +132,12 @@ def test_a_schedule_that_the_api_server_cannot_check_is_named(workload):
     workload.apply(spec(schedules=[window | {"start": "* * * * *", "end": "0 0 29 2 *"}]))
     workload.wait_for(cpu="0/2")
     assert "ScheduleOpened" in workload.reasons()
+
+
+def test_a_model_too_large_for_its_pool_starts_no_pod_until_a_larger_pool_comes(workload, add_pool):
+    add_pool("small", gpuType="L4")
+    workload.apply(spec(cpu=None, model={"parameters": "13B"}))
+    assert "GPUPool small" in workload.wait_for_condition("Stalled", "True", "ModelDoesNotFit")
+    assert workload.get("deployments")["items"] == []
+    add_pool("large", gpuType="L40S")
+    workload.wait("its pod", lambda: workload.pods("gpu-large"))

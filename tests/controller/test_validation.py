@@ -89,6 +89,10 @@ def handle(plane):
         (spec(cpu={"model": {"precision": "INT8"}}), "spec.model: .*override"),
         (spec(traffic={"requestsPerSecond": 2.5, "peakRequestsPerSecond": 1}), "spec.traffic.peak"),
         (spec(**UNEVEN_EMBEDDINGS), "spec.placement.mixing: .*differ in precision"),
+        (
+            spec(model={"task": "Embedding"}, gpu={"pools": [{"name": "a", "model": {"precision": "FP8"}}]}),
+            "spec.placement.mixing: .*differ in precision",
+        ),
         (spec(**WORKERS, placement={"mixing": "Never"}), "spec.placement.mixing: .*their own jobs"),
         (spec(gpu=REFERENCE | {"image": "a"}), "spec.gpu.deploymentRef: .*remove image"),
         (spec(gpu={"deploymentRef": {"name": "other/vllm"}}), "spec.gpu.deploymentRef.name"),

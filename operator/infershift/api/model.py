@@ -49,6 +49,9 @@ class ModelOverrides(Model):
     context_tokens: ContextTokens | None = None
     """Replaces spec.model.contextTokens."""
 
+    def over(self, base: "ModelOverrides | None") -> "ModelOverrides":
+        return base.model_copy(update=self.model_dump(by_alias=False, exclude_none=True)) if base else self
+
 
 class ModelSpec(Model):
     model_config = ConfigDict(
@@ -136,22 +139,26 @@ class ModelSpec(Model):
         )
 
 
-def _precision_on(tier: str) -> str:
-    own = f"self.{tier}.model.precision"
-    return f"(has(self.{tier}.model) && has({own}) ? {own} : self.model.precision)"
+def _precision_in(place: str, inherited: str = "self.model.precision") -> str:
+    own = f"{place}.model.precision"
+    return f"(has({place}.model) && has({own}) ? {own} : {inherited})"
 
+
+_ON_GPU = _precision_in("self.gpu")
 
 # Checks on the whole spec.
 MODEL_RULES = (
     rule(
-        "has(self.model)"
-        " || !((has(self.cpu) && has(self.cpu.model)) || (has(self.gpu) && has(self.gpu.model)))",
+        "has(self.model) || !((has(self.cpu) && has(self.cpu.model))"
+        " || (has(self.gpu) && (has(self.gpu.model)"
+        " || (has(self.gpu.pools) && self.gpu.pools.exists(pool, has(pool.model))))))",
         "is needed for a tier's model to override",
         ".model",
     ),
     rule(
-        "has(self.placement.mixing) || !has(self.model) || self.model.task != 'Embedding'"
-        f" || !has(self.cpu) || !has(self.gpu) || {_precision_on('cpu')} == {_precision_on('gpu')}",
+        "has(self.placement.mixing) || !has(self.model) || self.model.task != 'Embedding' || !has(self.gpu)"
+        f" || ((!has(self.cpu) || {_precision_in('self.cpu')} == {_ON_GPU}) && (!has(self.gpu.pools)"
+        f" || self.gpu.pools.all(pool, {_precision_in('pool', _ON_GPU)} == {_ON_GPU})))",
         "the tiers differ in precision, so the same text would get different vectors from each; "
         "set Allow to accept that, or Never to serve from one tier at a time",
         ".placement.mixing",

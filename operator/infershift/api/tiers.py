@@ -132,11 +132,13 @@ class GPUTier(Tier[GPUAmounts]):
 
     def in_pool(self, pool: str) -> "GPUTier":
         """With the pool's numbers. What shapes the pod is merged when that is rendered."""
-        entries = (entry for entry in self.pools if entry.name == pool)
+        entries = [entry for entry in self.pools if entry.name == pool]
         changes = {
             name: getattr(entry, name)
             for entry in entries
             for name in _NUMBERS
             if getattr(entry, name) is not None
         }
+        for own in filter(None, (entry.model for entry in entries)):
+            changes["model"] = own.over(self.model)
         return self.model_copy(update=changes)

@@ -57,19 +57,22 @@ def plan(
     from infershift.cli.drafts import described_model, spec_from_flags
     from infershift.cli.plan_text import plan_text
     from infershift.cli.planning import plan_job, plan_workload
-    from infershift.cli.workloads import explaining, workload_documents
+    from infershift.cli.workloads import explaining, in_pools, read_manifests
     from infershift.sizing.model import ModelFacts
 
     stated, tariff, reports = spec_from_flags(flags), Tariff(storage_price, network_price), []
     if filename is None and not stated:
         raise click.UsageError("give a manifest (-f), or describe the model: --model-config or --parameters")
-    documents: list[Document | None] = [None] if filename is None else [*workload_documents(filename)]
-    for document in documents:
+    documents, pools = ([], {}) if filename is None else read_manifests(filename)
+    sources: list[Document | None] = [*documents] or [None]
+    for document in sources:
         with explaining(document):
             workload = _from_file(document, stated) if document else _from_flags(stated, gpu, utilization)
             if job:
                 reports.append(plan_job(job, described_model(workload) or ModelFacts(), gpu))
             else:
+                # A GPU that is named takes the place of the file's pools.
+                workload = in_pools(workload, pools) if document and not gpu else workload
                 reports.append(plan_workload(workload, gpu, utilization, tariff))
     if output == "json":
         click.echo(json.dumps(reports[0] if len(reports) == 1 else {"items": reports}, indent=2))

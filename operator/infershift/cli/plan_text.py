@@ -37,7 +37,8 @@ def plan_text(report: Report) -> str:
 
 
 def _facts(report: Report) -> Iterator[tuple[str, str]]:
-    yield "Placement", f"{report['placement']}. {report['reason']}"
+    pool = f", in pool {report['pool']}" if report.get("pool") else ""
+    yield "Placement", f"{report['placement']}{pool}. {report['reason']}"
     hardware, memory = report.get("hardware"), report["memory"]
     if "job" in report:
         yield "Hardware", f"{hardware}"

@@ -1,28 +1,28 @@
 """Works out a plan, as the JSON that `plan -o json` prints."""
 
-from dataclasses import replace
 from typing import Any
 
 import click
 
+from infershift import names
 from infershift.api.workload import Workload
 from infershift.cli.plan_notes import notes_on
 from infershift.cli.workloads import first_decision
 from infershift.controller.expectations import (
-    ModelDoesNotFitError,
     demand_of,
     forecasts_of,
-    gpu_terms,
+    gpu_option_of,
     model_of,
     with_forecasts,
 )
+from infershift.controller.misfits import ModelDoesNotFitError
 from infershift.controller.translate import policy_spec
 from infershift.policy.spec import TargetSpec
 from infershift.sizing.catalogue import GPU, GPUS, PRICES_DATED
 from infershift.sizing.cost import HOURS_A_MONTH, Tariff, bill, break_even_rate
 from infershift.sizing.fit import Fit, breakdown, fit_on_cpu, gpu_misfit
 from infershift.sizing.forecast import Forecast, missed_limit
-from infershift.sizing.gpu_choice import GPUOption, gpu_options
+from infershift.sizing.gpu_choice import GPUOption, GPUTerms, gpu_options
 from infershift.sizing.jobs import Job, size_job
 from infershift.sizing.memory import GIB, index_bytes, weight_bytes
 from infershift.sizing.model import Demand, ModelFacts
@@ -32,17 +32,13 @@ Report = dict[str, Any]
 
 def plan_workload(workload: Workload, named_gpu: GPU | None, utilization: float, tariff: Tariff) -> Report:
     spec, demand = policy_spec(workload), demand_of(workload)
-    cpu, gpu = (spec.allowed_target(gpu=is_gpu) for is_gpu in (False, True))
-    forecasts, gpu_model = forecasts_of(spec, workload), gpu and model_of(workload, gpu.name)
-    chosen, fitting = None, []
-    if gpu and gpu_model:
-        terms = replace(gpu_terms(workload, gpu), utilization=utilization)
-        chosen = gpu_options(gpu_model, demand, terms, [named_gpu] if named_gpu else GPUS)[0]
-        refuse_misfit(gpu_model, chosen, utilization)
-        forecasts[gpu.name] = chosen.forecast
+    forecasts, options = forecasts_of(spec, workload), {}
+    for name, target in spec.targets.items():
+        if target.is_gpu and target.allowed and (gpu_model := model_of(workload, name)):
+            options[name] = gpu_option_of(workload, target, gpu_model, named_gpu, utilization)
+            forecasts[name] = options[name].forecast
+    if options:
         spec = with_forecasts(spec, workload, forecasts)
-        others = gpu_options(gpu_model, demand, replace(terms, count=None, price_per_hour=None))
-        fitting = [option for option in others if option.fit.fits]
 
     decision = first_decision(spec)
     home = spec.targets[decision.routes[0].target]
@@ -51,6 +47,7 @@ def plan_workload(workload: Workload, named_gpu: GPU | None, utilization: float,
         "name": workload.name,
         "estimate": True,
         "placement": home.tier,
+        "pool": names.pool_of(home.name) if workload.pool_of(home.name) else None,
         "reason": decision.changes[0].message,
         "replicas": replicas,
         "pricesDated": PRICES_DATED,
@@ -59,13 +56,18 @@ def plan_workload(workload: Workload, named_gpu: GPU | None, utilization: float,
     if model is None:
         return report | _without_a_model(home, replicas)
 
-    own = forecasts[home.name]
-    if chosen and gpu_model and (home.is_gpu or named_gpu):
-        memory = _memory(gpu_model, chosen.fit, chosen.forecast.offer.hardware.name)
-    else:
-        memory = _memory(model, own.offer.fit or fit_on_cpu(model, 0), "CPU")
-    on_cpu = forecasts[cpu.name] if cpu else None
-    priced = chosen if chosen and chosen.is_priced else None
+    own, on_cpu = forecasts[home.name], forecasts.get(names.CPU)
+    by_cost = sorted(options, key=lambda name: (name != home.name, forecasts[name].cost_for(demand.mean)))
+    chosen, fitting = None, []
+    memory = _memory(model, own.offer.fit or fit_on_cpu(model, 0), "CPU")
+    if by_cost and (gpu_model := model_of(workload, by_cost[0])):
+        gpu, chosen = spec.targets[by_cost[0]], options[by_cost[0]]
+        terms = GPUTerms(gpu.concurrency, gpu.max_replicas, gpu.floor, utilization=utilization)
+        fitting = [option for option in gpu_options(gpu_model, demand, terms) if option.fit.fits]
+        if home.is_gpu or named_gpu:
+            refuse_misfit(gpu_model, chosen, utilization)
+            memory = _memory(gpu_model, chosen.fit, chosen.forecast.offer.hardware.name)
+    priced = chosen if chosen and chosen.is_priced and chosen.fit.fits else None
     break_even = break_even_rate(on_cpu, priced.forecast) if on_cpu and priced else None
     return report | {
         "hardware": own.offer.hardware.name,

@@ -16,13 +16,14 @@ def render(filename: str, image: str, output: str) -> None:
     import yaml
 
     from infershift.cli.dry_run import first_objects
-    from infershift.cli.workloads import describe_in, explaining, load_workload, workload_documents
+    from infershift.cli.workloads import describe_in, explaining, in_pools, load_workload, read_manifests
     from infershift.manifests.install import Install
 
+    documents, pools = read_manifests(filename)
     objects = []
-    for document in workload_documents(filename):
+    for document in documents:
         with explaining(document):
-            workload = load_workload(document.body, describe_in(document))
+            workload = in_pools(load_workload(document.body, describe_in(document)), pools)
             created = first_objects(workload, Install(image))
         if not created:
             click.echo(f"{workload.name} creates no objects.", err=True)

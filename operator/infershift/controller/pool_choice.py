@@ -6,6 +6,7 @@ from dataclasses import replace
 from infershift import names
 from infershift.api.pool import PoolSpec
 from infershift.api.workload import Workload
+from infershift.controller.misfits import fitting_pools
 from infershift.kube.objects import Object
 from infershift.metering.rows import Fault
 
@@ -24,10 +25,11 @@ def with_pools(
     if usable is not None and plain and default_allowed and _DEFAULT not in pools and _names_none(workload):
         keeps_plain = plain["spec"]["replicas"] or not usable
         usable, fault = (usable | {_DEFAULT: PoolSpec()}, None) if keeps_plain else (usable, fault)
+    usable, misfit = fitting_pools(workload, usable)
     counted = frozenset(pool.resource_name for pool in pools.values())
     if (usable, counted) != (workload.pools, workload.pooled_resources):
         workload = replace(workload, pools=usable, pooled_resources=counted)
-    return workload, fault
+    return workload, fault or misfit
 
 
 def _names_none(workload: Workload) -> bool:

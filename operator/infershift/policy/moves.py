@@ -111,9 +111,7 @@ def _start(situation: Situation, move: Move, source: TargetSpec, destination: Ta
         return
     # A pool that has no replica is no reason to wait.
     empty = source.is_gpu and destination.is_gpu and not dependable(situation, source)
-    if situation.spec.can_share and not (
-        situation.is_measured(destination) or situation.is_silent or empty
-    ):
+    if situation.spec.can_share and not (situation.is_measured(destination) or situation.is_silent or empty):
         if situation.is_return(move):
             _enter(situation, move, Step.TRIAL)
             return

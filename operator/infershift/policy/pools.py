@@ -103,7 +103,8 @@ def carries_more(situation: Situation, pool: TargetSpec, other: TargetSpec) -> b
 
 def _rank(situation: Situation, pool: TargetSpec) -> tuple[float, bool, float]:
     wait = max(0.0, situation.learned(pool).retry_at - situation.now)
-    return wait, _falls_short(situation, pool, 1.0), _need(situation, pool) * pool.cost_per_hour
+    is_slow = _falls_short(situation, pool, 1.0) or (pool.seems_slow and not situation.is_measured(pool))
+    return wait, is_slow, _need(situation, pool) * pool.cost_per_hour
 
 
 def _falls_short(situation: Situation, pool: TargetSpec, margin: float) -> bool:
@@ -119,4 +120,5 @@ def _need(situation: Situation, pool: TargetSpec) -> int:
     )
     rate = situation.expected_rate(pool, errors=0)
     capacities = filter(None, map(situation.capacity, measured))
-    return min(pool.max_replicas, min((capacity.replicas_for(rate) for capacity in capacities), default=1))
+    needs = (capacity.replicas_for(rate) for capacity in capacities)
+    return min(pool.max_replicas, min(needs, default=pool.first_replicas))

@@ -33,8 +33,9 @@ class TargetSpec:
     scalable: bool = True
     # Its pods finish their requests before they stop.
     drains: bool = True
-    # For the traffic that the author expects.
+    # Estimates from the author's model and traffic, which count until something is measured.
     first_replicas: int = 1
+    seems_slow: bool = False
     # For a pool: how long to wait for a node that nobody has announced, and how long an empty one is billed.
     pending_timeout: float = 120.0
     billed_after: float = 0.0
