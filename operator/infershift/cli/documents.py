@@ -46,9 +46,11 @@ def read_documents(path: str) -> list[Document]:
             body = json.loads(json.dumps(loader.construct_document(node), default=str, allow_nan=False))
             documents += _objects(source, body, node)
     except yaml.MarkedYAMLError as error:
-        line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
-        context = f" {error.context}" if error.context else ""
-        raise click.ClickException(f"{source}{line}: not valid YAML: {error.problem}{context}") from None
+        line = error.problem_mark.line if error.problem_mark else 0
+        # Quoted, so that a tab or an odd space shows.
+        text = b"".join(content.splitlines()[line : line + 1])[:80].decode(errors="replace")
+        fault = " ".join(filter(None, (error.problem, error.context, text and f"in {text!r}")))
+        raise click.ClickException(f"{source}:{line + 1}: not valid YAML: {fault}") from None
     except yaml.reader.ReaderError as error:
         fault = f"not UTF-8 or UTF-16 text: {error.reason} at byte {error.position}"
         raise click.ClickException(f"{source}: {fault}") from None
