@@ -3,6 +3,7 @@
 import difflib
 import json
 import re
+from collections import Counter
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -46,6 +47,9 @@ def admit(value: Any, schema: Schema, faults: list[Fault], path: FieldPath = ())
         value = _admit_map(value, schema, faults, path)
     elif isinstance(value, list):
         value = [admit(item, schema.get("items", {}), faults, (*path, at)) for at, item in enumerate(value)]
+        if len(faults) == before and (keys := schema.get("x-kubernetes-list-map-keys")):
+            counts = Counter(", ".join(str(item.get(key)) for key in keys) for item in value)
+            faults += (Fault(path, f"lists {name} more than once") for name in counts if counts[name] > 1)
     if len(faults) == before and (checks := schema.get("x-kubernetes-validations")):
         subject = cel.Context({"self": _escaped(value)})
         faults += (
