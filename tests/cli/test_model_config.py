@@ -34,6 +34,10 @@ GEMMA_WITH_VISION = {
     "text_config": config("gemma3_text", 2560, 10240, 34, None, None, None, hidden_act=None),
     "vision_config": {"hidden_size": 1152, "intermediate_size": 4304, "num_hidden_layers": 27},
 }
+LLAVA = {
+    "text_config": {"model_type": "llama", "vocab_size": 32064},
+    "vision_config": {"hidden_size": 1024, "intermediate_size": 4096, "num_hidden_layers": 24},
+}
 GPT2 = {"model_type": "gpt2", "n_embd": 768, "n_layer": 12, "n_head": 12, "vocab_size": 50257}
 BERT = config(
     "bert", 768, 3072, 12, 12, None, 30522, hidden_act="gelu", torch_dtype=None, max_position_embeddings=512
@@ -54,6 +58,7 @@ BERT = config(
         (QWEN_EXPERTS, 30.5),
         (QWEN_SHARED_EXPERT, 14.3),
         (GEMMA_WITH_VISION, 4.3),
+        (LLAVA, 7.06),
         (GPT2, 0.124),
         (BERT, 0.1095),
     ],

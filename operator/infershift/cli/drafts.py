@@ -23,6 +23,7 @@ from infershift.sizing.model import USUAL_CONTEXT_TOKENS, ModelFacts
 
 Spec = dict[str, Any]
 
+_MOST_REPLICAS = 1000
 # Not the 7B of 8x7B, nor the 3B of 30B-A3B, nor the 17B of 17B-16E: those count only some experts.
 _SIZE_IN_A_NAME = re.compile(r"(?<![a-z0-9.])(\d+(?:\.\d+)?[bm])(?![a-z0-9]|-\d+e\b)", re.IGNORECASE)
 
@@ -86,7 +87,7 @@ def size_tiers(
     best = gpu_options(model, demand, terms, [gpu] if gpu else GPUS)[0]
     price = best.forecast.offer.price_per_hour
     cpu = cpu_option(model, demand, on_cpu, CPUTier.usual_max_replicas, price)
-    tiers = {
+    tiers: Spec = {
         "cpu": {
             "concurrency": on_cpu,
             "resources": {"requests": {"cpu": cpu.cores, "memory": f"{cpu.memory_gib}Gi"}},
@@ -94,6 +95,8 @@ def size_tiers(
         "gpu": {"count": best.count, "concurrency": on_gpu}
         | ({"costPerHour": round(price, 4)} if price else {}),
     }
+    if (needed := best.forecast.replicas_for(demand.peak)) > GPUTier.usual_max_replicas:
+        tiers["gpu"]["maxReplicas"] = min(needed, _MOST_REPLICAS)
     return merge(spec, tiers), cpu, best
 
 

@@ -65,11 +65,14 @@ class _Tower(BaseModel):
         stated = {key: value for key, value in written.items() if value is not None}
         return _DEFAULTS.get(str(stated.get("model_type")), {}) | stated
 
-    def feed_forward_parameters(self, width: int | None = None) -> int:
-        gated = self.model_type.startswith(_GATED) or any(
+    @property
+    def is_gated(self) -> bool:
+        return self.model_type.startswith(_GATED) or any(
             word in self.activation for word in ("silu", "glu", "swi")
         )
-        return (3 if gated else 2) * self.hidden * (width or self.feed_forward or 4 * self.hidden)
+
+    def feed_forward_parameters(self, width: int | None = None) -> int:
+        return (3 if self.is_gated else 2) * self.hidden * (width or self.feed_forward or 4 * self.hidden)
 
 
 class _TextModel(_Tower):
@@ -99,6 +102,11 @@ class _TextModel(_Tower):
     sparse_step: _Size = _spelt(
         "decoder_sparse_step", "interleave_moe_layer_step", "moe_layer_freq", default=1
     )
+
+    @property
+    def is_gated(self) -> bool:
+        """Families that state a width and leave the activation to its default are all like Llama."""
+        return super().is_gated or (self.feed_forward is not None and not self.activation)
 
     @property
     def cache_shape(self) -> tuple[int, int]:

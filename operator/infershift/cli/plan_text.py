@@ -45,7 +45,7 @@ def _facts(report: Report) -> Iterator[tuple[str, str]]:
         yield "Memory", f"{gib(memory['neededGiB'])}: {memory['summary']}"
         return
     peak = report.get("peakReplicas", 0)
-    at_peak = f"; {peak} at the peak" if peak > report["replicas"] else ""
+    at_peak = f"; {peak} needed at the peak" if peak > report["replicas"] else ""
     yield "Replicas", f"{report['replicas']}{f', each on {hardware}' if hardware else ''}{at_peak}"
     if hardware:
         yield from _memory(memory)

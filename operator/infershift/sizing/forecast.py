@@ -67,7 +67,10 @@ def forecast(model: ModelFacts, demand: Demand, offer: Offer) -> Forecast:
     # A guess at the request's length is no evidence that it is too slow.
     shortest = replace(demand, input_tokens=demand.input_tokens or 1, output_tokens=demand.output_tokens or 1)
     miss = missed_limit(demand, timing(model, shortest, offer.hardware))
-    return Forecast(offer, timing(model, demand, offer.hardware), miss, _BUSY_SHARE * batch / seconds, batch)
+    alone = timing(model, demand, offer.hardware)
+    if miss and miss != missed_limit(demand, alone):
+        miss = replace(miss, what=f"at its shortest, {miss.what}")
+    return Forecast(offer, alone, miss, _BUSY_SHARE * batch / seconds, batch)
 
 
 def missed_limit(demand: Demand, times: Timing) -> Miss | None:
