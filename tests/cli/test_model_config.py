@@ -48,6 +48,7 @@ BERT = config(
     ("written", "billions"),
     [
         (LLAMA_8B, 8.03),
+        (LLAMA_8B | {"hidden_act": "SiLU"}, 8.03),
         (MIXTRAL, 46.7),
         (config("qwen3", 1024, 3072, 28, 16, 8, 151936, head_dim=128, tie_word_embeddings=True), 0.596),
         (config("gemma2", 3584, 14336, 42, 16, 8, 256000, head_dim=256, **GELU), 9.24),

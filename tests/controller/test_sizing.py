@@ -16,5 +16,6 @@ def test_a_model_that_cannot_fit_starts_no_pod_until_the_spec_is_mended(workload
     assert workload.get("deployments")["items"] == []
 
     workload.apply(spec(cpu=CPU | {"model": {"precision": "INT4"}, "concurrency": 1}, **described))
-    workload.wait("two CPU pods", lambda: len(workload.pods("cpu")) == 2)
-    assert "an estimated 2 replicas" in workload.status()["decisions"][0]["message"]
+    # 0.5 requests/s of 3.5s each, one at a time, on replicas that are 80% busy.
+    workload.wait("three CPU pods", lambda: len(workload.pods("cpu")) == 3)
+    assert "an estimated 3 replicas" in workload.status()["decisions"][0]["message"]

@@ -1,14 +1,16 @@
 """Turns a Hugging Face `config.json` into the fields of `spec.model`, by counting the model's matrices."""
 
 import math
+import unicodedata
 from collections import Counter
 from typing import Annotated, Any
 
-from pydantic import AliasChoices, BaseModel, Field, ValidationError, model_validator
+from pydantic import AfterValidator, AliasChoices, BaseModel, Field, ValidationError, model_validator
 
 from infershift.sizing.model import Precision, Task
 
 _Size = Annotated[int, Field(ge=1, le=100_000_000)]
+_Name = Annotated[str, AfterValidator(lambda text: unicodedata.normalize("NFKC", text).lower())]
 _Number = Annotated[int, Field(ge=0, le=100_000)]
 
 # A multimodal model's config leaves out what equals its text model's defaults.
@@ -47,7 +49,7 @@ def _spelt(*names: str, default: object = ...) -> Any:
 class _Tower(BaseModel):
     """A stack of transformer layers."""
 
-    model_type: str = ""
+    model_type: _Name = ""
     hidden: _Size = _spelt("hidden_size", "n_embd", "n_embed", "dim", "d_model")
     layers: Annotated[int, Field(ge=1, le=1024)] = _spelt(
         "num_hidden_layers", "n_layer", "n_layers", "num_layers", "depth"
@@ -55,7 +57,7 @@ class _Tower(BaseModel):
     feed_forward: _Size | None = _spelt(
         "intermediate_size", "n_inner", "hidden_dim", "ffn_dim", "ffn_hidden_size", default=None
     )
-    activation: str = _spelt(
+    activation: _Name = _spelt(
         "hidden_act", "hidden_activation", "activation_function", "activation", default=""
     )
 
