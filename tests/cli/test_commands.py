@@ -5,7 +5,9 @@ import sys
 import pytest
 import yaml
 
+from infershift.cli.drafts import load_draft
 from infershift.cli.starters import STARTERS
+from infershift.controller.translate import policy_spec
 from infershift.runtimes.table import RUNTIMES
 from tests.cli.support import LLAMA_70B, MANIFEST, error, output, plan
 
@@ -160,3 +162,9 @@ def test_a_pools_own_precision_decides_whether_the_model_fits_there():
 def test_with_no_pool_only_what_no_known_gpu_holds_is_refused():
     assert rendered(GPU_ONLY.replace("13B", "70B"))
     assert "the largest known is assumed" in error("render -f -", GPU_ONLY.replace("13B", "405B"))
+
+
+@pytest.mark.parametrize(("precision", "is_quantized"), [("FP16", False), ("INT4", True)])
+def test_a_stated_precision_tells_the_policy_that_cpu_is_quantized(precision, is_quantized):
+    workload = load_draft({"latency": {"p95": "1s"}, "model": {"parameters": "1B", "precision": precision}})
+    assert policy_spec(workload).cpu_is_quantized is is_quantized

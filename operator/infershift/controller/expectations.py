@@ -15,7 +15,7 @@ from infershift.sizing.fit import USUAL_UTILIZATION, fit_on_cpu
 from infershift.sizing.forecast import Forecast, Offer, forecast
 from infershift.sizing.gpu_choice import GPUOption, GPUTerms, gpu_options
 from infershift.sizing.hardware import cpu_hardware
-from infershift.sizing.model import Demand, ModelFacts
+from infershift.sizing.model import BYTES, Demand, ModelFacts
 
 
 def model_of(workload: Workload, target: str) -> ModelFacts | None:
@@ -41,6 +41,9 @@ def with_expectations(spec: PolicySpec, workload: Workload) -> PolicySpec:
     if workload.spec.model is None and workload.spec.traffic is None:
         return spec
     refuse_cpu_misfit(workload)
+    on_cpu = model_on(workload, workload.spec.cpu) if workload.spec.cpu else None
+    if on_cpu and BYTES[on_cpu.precision] < BYTES["FP16"]:
+        spec = replace(spec, cpu_is_quantized=True)
     return with_forecasts(spec, workload, forecasts_of(spec, workload))
 
 
