@@ -25,7 +25,7 @@ generate: $(INSTALLED) ## Rewrite the generated files
 	$(BIN)/python -m hack.generate
 
 test: $(INSTALLED) ## Run unit and controller tests; ARGS goes to pytest
-	$(BIN)/pytest tests --numprocesses=2 --dist=loadfile $(ARGS)
+	$(BIN)/pytest tests --numprocesses=4 --dist=loadfile $(ARGS)
 
 e2e: $(INSTALLED) ## Run scenarios on a cluster (needs Docker, or root on Linux); ARGS goes to pytest
 	$(E2E) run pytest e2e/scenarios --numprocesses=3 --maxschedchunk=1 $(ARGS)

@@ -101,7 +101,7 @@ def test_a_cordoned_node_and_then_a_lost_one(cluster, workload, start, add_pool)
     try:
         answers_from(workload, client, "gpu-last", timeout=120)
         wait_for_answers(workload, client)
-        report = client.finish()
+        report = client.finish(timeout=60)
     finally:
         silent_since = heartbeat(cluster)
         cluster.set_reachable(cluster.gpu_node, True)

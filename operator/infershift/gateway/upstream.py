@@ -5,6 +5,8 @@ GET or a PUT again by itself when a connection breaks.
 """
 
 import asyncio
+import socket
+import sys
 import time
 from collections import defaultdict, deque
 from functools import partial
@@ -25,6 +27,10 @@ _IDLE_SECONDS = 1.0
 _CONNECT_SECONDS = 2.0
 # A larger body is not worth copying to save a packet.
 _ONE_WRITE_BYTES = 2**18
+_SILENT_SECONDS = 30
+# A larger body waits for a busy server to read it, which the kernel cannot tell from silence.
+_BUFFERED_BYTES = 2**16
+_UNREAD_SECONDS = 240
 
 
 class NotReachedError(Exception):
@@ -33,6 +39,13 @@ class NotReachedError(Exception):
 
 class Connection(ResponseHandler):
     idle_since = 0.0
+    _carries_large_bodies = False
+
+    def give_up_after(self, seconds: int) -> None:
+        """Keep-alive probes notice a lost node only while nothing that was sent awaits its receipt."""
+        if sys.platform == "linux" and self.transport:
+            own_socket = self.transport.get_extra_info("socket")
+            own_socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, 1000 * seconds)
 
     def connection_lost(self, exc: BaseException | None) -> None:
         """aiohttp takes a reset for the end of an answer that has no length, and misses a bad chunk."""
@@ -54,6 +67,9 @@ class Connection(ResponseHandler):
         if method == "HEAD":
             self.expect_answers(to_head=True)
             self.force_close()
+        if len(body) > _BUFFERED_BYTES and not self._carries_large_bodies:
+            self._carries_large_bodies = True
+            self.give_up_after(_UNREAD_SECONDS)
         writer = ExactWriter(self, self._loop)
         await writer.write_headers(f"{method} {path} HTTP/1.1", headers)
         if len(body) > _ONE_WRITE_BYTES:
@@ -95,6 +111,7 @@ class Connections:
             if not connection.is_connected():
                 raise NotReachedError
             detect_dead_peer(transport.get_extra_info("socket"))
+            connection.give_up_after(_SILENT_SECONDS)
         except OSError as error:
             raise NotReachedError from error
         connection.expect_answers(to_head=False)

@@ -16,7 +16,7 @@ from infershift.policy.evidence import (
 from infershift.policy.memory import Move, Step
 from infershift.policy.objections import no_longer_allowed
 from infershift.policy.observation import Traffic
-from infershift.policy.pools import next_pool, pool_is_cheaper, stronger_pool, unavailability
+from infershift.policy.pools import allowed_pools, next_pool, pool_is_cheaper, stronger_pool, unavailability
 from infershift.policy.situation import Situation
 from infershift.policy.spec import TargetSpec
 from infershift.policy.verdict import Verdict, judge
@@ -35,6 +35,8 @@ def place_first(situation: Situation) -> None:
     else:
         target, why = first_choice(situation)
         replicas = min(target.first_replicas, target.max_replicas)
+        if target.is_gpu and len(allowed_pools(situation)) > 1:
+            why += f"; of the pools that it may use, {target.place} should cost least"
         if target.first_replicas > 1:
             why += f"; the expected traffic takes an estimated {target.first_replicas} replicas"
     situation.stored.home, situation.stored.move = target.name, None

@@ -58,6 +58,7 @@ class PodCensus:
         start_timeout: float,
         around: Surroundings,
     ) -> Replicas:
+        terminating = sum(map(is_terminating, pods))
         pods = [pod for pod in pods if not has_ended(pod)]
         live = sorted((pod for pod in pods if not is_terminating(pod)), key=_created)
         ready = [pod for pod in live if is_ready(pod)]
@@ -80,7 +81,7 @@ class PodCensus:
             ready=len(ready) - len(cut_off),
             starting=starting,
             blocked=len(blockers),
-            terminating=len(pods) - len(live),
+            terminating=terminating,
             doomed=sum(is_doomed(pod, around.draining_nodes) for pod in ready),
             scheduled=sum("nodeName" in pod["spec"] for pod in pods),
             outdated=len(outdated),
