@@ -96,6 +96,17 @@ async def test_an_answer_that_breaks_off_cannot_pass_for_complete(bench, head, t
     assert bench.snapshot().counts["cpu"].errors == 1
 
 
+async def test_a_bad_chunk_in_the_middle_of_a_body_is_refused_at_once(bench):
+    reader, writer = await raw(
+        bench, b"POST / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n"
+    )
+    await until(lambda: bench.gateways[0].proxy.open_requests)
+    writer.write(b"not a size\r\n")
+    assert (await asyncio.wait_for(reader.read(), 20)).startswith(b"HTTP/1.1 400")
+    assert bench.gateways[0].proxy.bodies.held == 0
+    writer.close()
+
+
 async def test_replicas_stay_in_rotation_when_all_fail(bench):
     await bench.add_server(failing)
     await bench.add_server(failing)

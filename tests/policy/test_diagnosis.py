@@ -5,9 +5,10 @@ import pytest
 from infershift.controller.precision import looks_quantized
 from infershift.policy.decision import Reason
 from infershift.policy.diagnosis import diagnose, upstream_is_slow
+from infershift.policy.memory import Move, Step
 from infershift.policy.observation import Phases, Replicas, Traffic
 from infershift.policy.speed import Speed
-from infershift.routing.snapshot import Counts
+from infershift.routing.snapshot import Counts, PatientFigures
 from infershift.routing.table import Limits
 from tests.policy.support import CPU, GPU, decide_for, memory_at, moves, reasons, run, simulate, spec_of
 
@@ -135,3 +136,12 @@ def test_a_first_token_limit_does_not_blame_retrieval_for_whole_answers():
 def test_a_queue_is_blamed_on_retrieval_only_if_that_takes_most_of_all_the_time(share, blamed):
     traffic = Traffic(recent=LATE, waiting=500, slowest=Phases(7, 5, upstream_share=share))
     assert bool(upstream_is_slow(spec_of(), traffic)) is blamed
+
+
+@pytest.mark.parametrize(("counts", "undone"), [(Counts(met=20), False), (Counts(met=2, errors=18), True)])
+def test_a_move_is_undone_if_its_only_requests_are_patient_and_fail(counts, undone):
+    memory = memory_at("cpu")
+    memory.stored.move = Move("cpu", "gpu", Reason.CHEAPER_ON_GPU, Step.STARTING, 0, 0)
+    both = {"cpu": Replicas(1, 1), "gpu": Replicas(1, 1)}
+    _, memory = decide_for(1, spec_of(), Traffic(patient=PatientFigures(counts)), both, memory)
+    assert (memory.stored.move is None) is undone

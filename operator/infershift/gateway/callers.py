@@ -18,12 +18,13 @@ _HTTP2_PREFACE = b"PRI * HTTP/2.0"
 
 
 class CallerConnection(web.RequestHandler):
-    __slots__ = ("_answer_stalled_at", "_head_began_at", "_in_request", "_is_new")
+    __slots__ = ("_answer_stalled_at", "_body", "_head_began_at", "_in_request", "_is_new")
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._is_new, self._in_request = True, False
         self._head_began_at: float | None = time.monotonic()
         self._answer_stalled_at: float | None = None
+        self._body: StreamReader | None = None
         super().connection_made(transport)
 
     def data_received(self, data: bytes) -> None:
@@ -33,17 +34,22 @@ class CallerConnection(web.RequestHandler):
                 self._turn_away_http2(data)
                 return
         super().data_received(data)
+        # aiohttp queues a parse error behind the open request, which would wait for the rest of its body.
+        if self._messages and self._body is not None and not self._body.is_eof():
+            self._body.set_exception(
+                RefusalError(400, "invalid_http", "The request body's chunks are malformed.")
+            )
         if self._messages or self._in_request:
             self._head_began_at = None
         elif data and self._head_began_at is None:
             self._head_began_at = time.monotonic()
 
-    def begin_request(self) -> None:
-        self._in_request, self._head_began_at = True, None
+    def begin_request(self, body: StreamReader) -> None:
+        self._in_request, self._head_began_at, self._body = True, None, body
 
     def log_access(self, request: web.BaseRequest, response: web.StreamResponse, time: float | None) -> None:
         """aiohttp calls this as each answer ends."""
-        self._in_request = False
+        self._in_request, self._body = False, None
 
     def pause_writing(self) -> None:
         self._answer_stalled_at = time.monotonic()
@@ -110,7 +116,7 @@ class CallerServer(web.Server):
         task: asyncio.Task[None],
     ) -> web.BaseRequest:
         assert isinstance(connection, CallerConnection)
-        connection.begin_request()
+        connection.begin_request(body)
         return web.BaseRequest(
             message, body, connection, ExactWriter(connection, self._loop), task, self._loop
         )

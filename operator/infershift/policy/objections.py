@@ -9,6 +9,7 @@ from infershift.policy.pools import pool_is_cheaper
 from infershift.policy.situation import Situation
 from infershift.policy.spec import TargetSpec
 from infershift.policy.verdict import judge
+from infershift.routing.snapshot import Counts
 
 SHIFT_DEADLINE = 120.0
 # From the trial's last request, since sparse traffic brings them slowly.
@@ -38,6 +39,18 @@ def failing_requests(situation: Situation, move: Move, destination: TargetSpec) 
         and 2 * proven.declined > proven.total
     ):
         return f"{proven.declined} of {proven.total} requests on {tier} got a 3xx or 4xx status"
+    # The patient lane is not counted by target, so it is the witness only where there is no other.
+    patient = traffic.patient.counts if traffic and not proven.total else Counts()
+    takes_requests = move.step is not Step.STARTING or not situation.is_return(move)
+    most_fail = patient.errors >= _LEAST_FAILURES and 2 * patient.errors > patient.total
+    if (
+        most_fail
+        and takes_requests
+        and situation.replicas(destination).ready
+        and traffic
+        and not traffic.rate
+    ):
+        return f"{patient.errors} of {patient.total} patient requests failed once {tier} took them"
     # A GPU inherits the backlog that called for it, and errors may be the requests' own. So it is only
     # blamed if most requests fail there, and so is a CPU that is known to be no worse.
     if (destination.is_gpu and not situation.is_return(move)) or gpu_is_no_faster(situation):
