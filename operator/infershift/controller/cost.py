@@ -27,7 +27,7 @@ class CostMeter:
         per_hour = gateways * _GATEWAY_CORES * CORE_PRICE + sum(
             count * spec.targets[name].cost_per_hour for name, count in billed.items()
         )
-        pools = [target for target in spec.targets.values() if target.is_gpu and target.price_source]
+        pools = [target for target in spec.targets.values() if target.is_gpu]
         serving = max(
             pools, key=lambda pool: (observation.replicas[pool.name].ready, -pool.cost_per_hour), default=None
         )
@@ -45,9 +45,7 @@ class CostMeter:
             spent=self._spent.add(per_hour, now),
             saved=self._saved.add(baseline - per_hour, now),
             since=self._since,
-            prices={
-                name: target.price_source for name, target in spec.targets.items() if target.price_source
-            },
+            prices={name: target.price_source for name, target in spec.targets.items()},
         )
 
     def _billed(self, target: TargetSpec, observation: Observation, now: float) -> int:

@@ -7,7 +7,7 @@ from infershift.api.traffic import ExpectedTraffic
 from infershift.api.workload import Workload
 from infershift.controller.misfits import model_on, pool_memory_gib, refuse_cpu_misfit, server_memory_gib
 from infershift.kube.quantities import requested
-from infershift.manifests.model_pod import authored_template
+from infershift.manifests.model_pod import pod_spec_of
 from infershift.policy.expectation import expect, guess_replicas
 from infershift.policy.spec import PolicySpec, TargetSpec
 from infershift.sizing.catalogue import GPU, GPUS, find_gpu
@@ -111,8 +111,7 @@ def _gpus_like(gpu_type: str | None, memory_gib: float | None) -> Sequence[GPU]:
 
 
 def _cpu_offer(workload: Workload, target: TargetSpec, model: ModelFacts) -> Offer:
-    existing = workload.existing.get(target.name)
-    pod = (existing["template"] if existing else authored_template(workload, target.name))["spec"]
+    pod = pod_spec_of(workload, target.name)
     hardware = cpu_hardware(float(requested(pod, "cpu") or 1))
     fit = fit_on_cpu(model, memory) if (memory := server_memory_gib(pod)) else None
     return Offer(hardware, target.cost_per_hour, target.concurrency, target.max_replicas, target.floor, fit)

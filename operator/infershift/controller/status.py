@@ -53,14 +53,11 @@ def decided_status(
         since=format_time(stored.move.since),
     )
     ready = next(condition for condition in conditions if condition.type == "Ready")
+    why_here = move.reason if move else stored.reason
     return api.WorkloadStatus(
         observed_generation=previous.observed_generation,
         placement=decision.placement,
-        reason=ready.reason
-        if ready.status != "True" or workload.only_recommends
-        else move.reason
-        if move
-        else stored.reason,
+        reason=ready.reason if ready.status != "True" or workload.only_recommends else why_here,
         move=move,
         endpoint=_endpoint(workload, sight),
         observed=observed(sight.spec, sight.observation.traffic if sight.spec.sees_load else None, now),

@@ -12,9 +12,9 @@ from infershift.controller.existing import Existing
 from infershift.controller.expectations import with_expectations
 from infershift.controller.precision import looks_quantized
 from infershift.controller.prices import USUAL_GPU_PRICE, price_of
-from infershift.kube.objects import Object, label_selector, pod_labels
+from infershift.kube.objects import label_selector, pod_labels
 from infershift.manifests.common import digest
-from infershift.manifests.model_pod import authored_template
+from infershift.manifests.model_pod import pod_spec_of
 from infershift.metering.gaps import sees_load, unjudged_limits
 from infershift.policy.spec import PolicySpec, TargetSpec
 from infershift.routing.table import ExistingPods, Route, RoutingTable
@@ -42,7 +42,8 @@ def policy_spec(workload: Workload, *, behind_gateway: bool = True, may_idle: bo
         unjudged=gaps if from_servers else "",
         # Only a gateway can apply admission limits, so without one there is nothing to suggest.
         bounds_requests=spec.routing != "Gateway" or _has_budget(spec.admission),
-        cpu_is_quantized=spec.cpu is not None and looks_quantized(_pod(workload, names.CPU)["containers"][0]),
+        cpu_is_quantized=spec.cpu is not None
+        and looks_quantized(pod_spec_of(workload, names.CPU)["containers"][0]),
         may_mix=spec.placement.mixing != "Never",
     )
     return with_expectations(written, workload)
@@ -123,13 +124,8 @@ def _has_budget(admission: Admission) -> bool:
     return bool(admission.max_input_tokens or admission.max_output_tokens or admission.max_items)
 
 
-def _pod(workload: Workload, name: str) -> Object:
-    existing = workload.existing.get(name)
-    return dict((existing["template"] if existing else authored_template(workload, name))["spec"])
-
-
 def _target(workload: Workload, name: str) -> TargetSpec:
-    tier, existing, pod = workload.tiers[name], name in workload.references, _pod(workload, name)
+    tier, existing, pod = workload.tiers[name], name in workload.references, pod_spec_of(workload, name)
     is_gpu = isinstance(tier, GPUTier)
     most = tier.max_replicas or tier.usual_max_replicas
     price, price_source = price_of(workload, name, pod)

@@ -53,6 +53,12 @@ def authored_template(workload: Workload, target: str) -> Object:
     return dict(template)
 
 
+def pod_spec_of(workload: Workload, target: str) -> Object:
+    """An existing Deployment's own, or else as the author wrote it."""
+    existing = workload.existing.get(target)
+    return dict((existing["template"] if existing else authored_template(workload, target))["spec"])
+
+
 def _overridden(template: Object, overrides: Overrides[Any]) -> Object:
     server: Object = {"name": template["spec"]["containers"][0]["name"]}
     if overrides.image is not None:

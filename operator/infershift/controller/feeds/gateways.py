@@ -39,11 +39,13 @@ class GatewayFeed:
         return "the gateways" + (", through Prometheus" if self._scraped else "")
 
     async def fetch(self, pods: dict[str, list[Object]]) -> GatewayReport:
-        gateways, now = readable(pods[names.GATEWAY]), time.time()
         if self._scraped:
-            self._report = self._poller.assess(gateways, self._query(list(map(name_of, gateways))), now)
+            gateways = readable(pods[names.GATEWAY])
+            self._report = self._poller.assess(
+                gateways, self._query(list(map(name_of, gateways))), time.time()
+            )
         else:
-            self._report = await self._poller.poll(gateways, now)
+            self._report = await self._poller.poll(pods[names.GATEWAY], time.time())
         if self._servers:
             await self._servers.fetch({target: pods[target] for target in self._workload.references})
         return self._report
